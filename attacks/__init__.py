@@ -1,0 +1,1 @@
+"""Scripted attacks on the devices of an emulated grid."""

@@ -1,0 +1,1 @@
+"""Data sources, preprocessing, architectures, training, evaluation and the detector."""

@@ -1,0 +1,5 @@
+"""`python -m gridrange`."""
+
+from gridrange.cli import main
+
+main()

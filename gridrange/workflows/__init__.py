@@ -1,0 +1,1 @@
+"""One module a workflow: each defines the public function that has its name."""

@@ -1,0 +1,1 @@
+"""Feeders, load profiles, power flow and state estimation, with no networking."""

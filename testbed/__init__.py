@@ -1,0 +1,1 @@
+"""The emulated grid: its topologies, devices, networks, engines and scenarios."""
