@@ -1,0 +1,217 @@
+"""The flow engine: bytes of one or more captures in, batches of finished rows out."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heapreplace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from capture.columns import COLUMN_SETS, ColumnSet
+from capture.errors import UserError
+from capture.flows import MAX_FLOWS
+from capture.flows.batches import BatchMaker
+from capture.flows.container import Chunk, Container
+from capture.flows.merge import Merger, Place
+from capture.kernel.frames import Frame
+from capture.kernel.packet import Skip
+from capture.kernel.records import SECOND
+from capture.kernel.state import TIMEOUT, Flow, Row, State
+from capture.kernel.tracker import END, track
+
+MOST_MAX_FLOWS = 16_000_000
+MAX_HELD_BYTES = 512 << 20
+SHORTEST_SLICE_S, LONGEST_SLICE_S = 1e-6, 86400
+_BATCH_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What became of the input. The packets in the rows and the skipped ones make `packets`."""
+
+    packets: int
+    flows: int
+    skipped: dict[str, int]
+    out_of_order: int
+    evicted: int
+    warnings: list[str]
+
+
+class FlowEngine:
+    """Merges captures by time and makes their rows, which never depend on how bytes arrive.
+
+    `sources` are the captures' names, for messages. `labels`, if given, has for each source a
+    table of its frames' labels, the path of one, or None.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[str],
+        *,
+        columns: ColumnSet = "all",
+        slice_s: float | None = None,
+        labels: Sequence[Any] | None = None,
+        max_flows: int = MAX_FLOWS,
+    ) -> None:
+        _check_options(columns, slice_s, max_flows)
+        self._sources = list(sources)
+        self._truth = None
+        if labels is not None:
+            from capture.flows.truth import Truth  # It loads Arrow's compute layer, which is slow.
+
+            self._truth = Truth(self._sources, list(labels))
+        self._maker = BatchMaker(columns, slice_s, self._truth)
+        self.schema: pa.Schema = self._maker.schema
+
+        self._states: Any = np.zeros(1, State.dtype)
+        self._state = state = self._states[0]
+        state["slice"], state["seed"] = round((slice_s or 0) * SECOND), secrets.randbits(63)
+        state["with_kdd"], state["with_signals"] = columns in ("all", "kdd"), columns == "all"
+        state["whole_frames"] = columns == "cicflowmeter"
+        self._flows: Any = np.zeros(max_flows + 1, Flow.dtype)
+        self._buckets = np.zeros(1 << max_flows.bit_length(), np.int32)
+        self._rows: Any = np.zeros(_BATCH_ROWS, Row.dtype)
+
+        self._containers: dict[int, Container] = {}
+        self._ended: set[int] = set()
+        self._places: list[Place] = [(0, source) for source in range(len(sources))]  # A heap.
+        self._merger = Merger()
+        self._packets = self._made = 0
+        self._warnings: list[str] = []
+        self.complete_until_ns = 0
+        """With slices: every row of a slice that starts before this has been handed out."""
+
+    def feed(self, source: int, chunk: bytes | memoryview) -> list[pa.RecordBatch]:
+        """Take the next bytes of a source, and return the rows that are now finished."""
+        return [*self.take(source, chunk), *self.flush()]
+
+    def end(self, source: int) -> list[pa.RecordBatch]:
+        """Stop waiting for a source, and return the rows that are now finished."""
+        return [*self.finish(source), *self.flush()]
+
+    def close(self) -> list[pa.RecordBatch]:
+        """End every source, and return all the remaining rows."""
+        return [batch for source in range(len(self._sources)) for batch in self.end(source)]
+
+    def take(self, source: int, chunk: bytes | memoryview) -> Iterator[pa.RecordBatch]:
+        """Like `feed`, but lazy, and it yields only full batches: `flush` gives the rest."""
+        if source in self._ended:
+            raise ValueError(f"{self._sources[source]} has already ended")
+        if not chunk:
+            return
+        if source not in self._containers:
+            self._containers[source] = Container(self._sources[source])
+        alone = len(self._ended) == len(self._sources) - 1
+        for frames in self._containers[source].feed(chunk):
+            if self._truth:
+                self._truth.mark(source, frames.frames)
+            if alone and not self._merger:
+                yield from self._track(frames)
+            else:
+                self._merger.hold(source, frames)
+                yield from self._release()
+
+    def finish(self, source: int) -> Iterator[pa.RecordBatch]:
+        """Like `end`, in the manner of `take`."""
+        if source in self._ended:
+            return
+        if container := self._containers.pop(source, None):
+            self._packets += container.packets
+            if warning := container.end():
+                self._warnings.append(warning)
+        if self._truth:
+            self._truth.check_end(source)
+        self._ended.add(source)
+        yield from self._release()
+        if len(self._ended) == len(self._sources):
+            last = np.zeros(1, Frame.dtype)
+            last["link_type"] = END
+            last["time"] = self._state["slice_start"] + self._state["slice"]
+            yield from self._track(Chunk(np.frombuffer(b"", np.uint8), last))
+
+    def flush(self) -> list[pa.RecordBatch]:
+        """The finished rows that have not yet been handed out."""
+        self.complete_until_ns = int(self._state["slice_start"])
+        return [self._batch()] if self._state["rows"] else []
+
+    @property
+    def awaited(self) -> int | None:
+        """The source whose clock is furthest behind, or None when all have ended."""
+        while self._places:
+            time, source = self._places[0]
+            container = self._containers.get(source)
+            if source in self._ended:
+                heappop(self._places)
+            elif container and container.latest_ns > time:
+                heapreplace(self._places, (container.latest_ns, source))
+            else:
+                return source
+        return None
+
+    @property
+    def summary(self) -> Summary:
+        """The counts so far."""
+        state, warnings = self._state, list(self._warnings)
+        if late := int(state["out_of_order"]):
+            warnings.append(f"{late:,} packets are out of time order; no gap was made negative")
+        if restarts := int(state["restarts"]):
+            warnings.append(
+                f"the clock went back by over {TIMEOUT // SECOND} s {restarts:,} times,"
+                " which ended every flow each time; `reordercap` sorts a capture"
+            )
+        if evicted := int(state["evicted"]):
+            warnings.append(
+                f"the table of {len(self._flows) - 1:,} flows was full, so {evicted:,} were ended"
+                " early; no packet was lost, and --max-flows raises the limit"
+            )
+        skipped = {skip.name.lower(): int(state["skipped"][skip]) for skip in Skip}
+        return Summary(
+            packets=self._packets + sum(each.packets for each in self._containers.values()),
+            flows=self._made + int(state["rows"]),
+            skipped={reason: count for reason, count in skipped.items() if count},
+            out_of_order=late,
+            evicted=evicted,
+            warnings=warnings,
+        )
+
+    def _release(self) -> Iterator[pa.RecordBatch]:
+        awaited = self.awaited
+        if chunk := self._merger.release(None if awaited is None else self._places[0]):
+            yield from self._track(chunk)
+        if awaited is not None and self._merger.held_bytes > MAX_HELD_BYTES:
+            raise UserError(
+                f"over {MAX_HELD_BYTES >> 20} MiB of packets are waiting for"
+                f" {self._sources[awaited]}, whose clock has stopped"
+            )
+
+    def _track(self, chunk: Chunk) -> Iterator[pa.RecordBatch]:
+        data, frames = chunk
+        while len(frames):
+            taken = track(self._states, self._flows, self._buckets, self._rows, data, frames)
+            frames = frames[taken:]
+            if len(frames):
+                yield self._batch()
+
+    def _batch(self) -> pa.RecordBatch:
+        count, self._state["rows"] = int(self._state["rows"]), 0
+        self._made += count
+        return self._maker.make(self._rows[:count])
+
+
+def _check_options(columns: str, slice_s: float | None, max_flows: int) -> None:
+    if columns not in COLUMN_SETS:
+        raise UserError(f"no column set is called {columns!r}; choose {', '.join(COLUMN_SETS)}")
+    if slice_s is not None and (not SHORTEST_SLICE_S <= slice_s <= LONGEST_SLICE_S):
+        raise UserError(f"a slice must be from a microsecond to a day long, not {slice_s:g} s")
+    if not 1 <= max_flows <= MOST_MAX_FLOWS:
+        raise UserError(f"the flow table can hold from 1 to {MOST_MAX_FLOWS:,} flows")
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache, by making the row of one tiny capture."""
+    engine = FlowEngine(["warm-up"])
+    header = bytes.fromhex("a1b2c3d4 0002 0004") + bytes(12) + (1).to_bytes(4)
+    engine.feed(0, header + bytes(8) + 2 * (14).to_bytes(4) + bytes(14))
+    engine.close()

@@ -1,0 +1,174 @@
+"""The `link` and `host` groups: who owns which address, and how busy and how new hosts are."""
+
+from capture.kernel.jit import kernel, mix
+from capture.kernel.packet import (
+    ARP_REPLY,
+    ARP_REQUEST,
+    GROUP_BIT,
+    IPV4_PREFIX,
+    IPV6,
+    IS_ARP,
+    NO_MAC,
+    NO_PROTOCOL,
+    Endpoint,
+    Packet,
+)
+from capture.kernel.records import SECOND
+from capture.kernel.state import Connection, Flow, Host, Rate, State, Station
+from capture.kernel.tables import age_s, recall
+
+_MINUTE = 60 * SECOND
+_ARP_ANSWER_TIME = 5 * SECOND
+# How long an address's owner must be silent before another MAC inherits it. A replacement device
+# has no address of its own. A station in the middle has, and must not win by waiting.
+_NEWCOMER_WAIT, _RESIDENT_WAIT = 30 * SECOND, 600 * SECOND
+
+
+@kernel
+def _rate(rate: Rate, periods: float, amount: int) -> float:
+    """Add to a rate, and estimate the total over the last whole period."""
+    period = int(periods)
+    if period != rate.period:
+        rate.previous = rate.current if period == rate.period + 1 else 0.0
+        rate.period, rate.current = period, 0.0
+    rate.current += amount
+    return rate.current + rate.previous * (period + 1 - periods)
+
+
+@kernel
+def _host(state: State, end: Endpoint, now: int) -> Host:
+    host = recall(state.hosts, end.host, now)
+    host.seen = now
+    return host
+
+
+@kernel
+def station_of(state: State, mac: int, now: int) -> Station:
+    """What is known of a MAC that has just sent a frame."""
+    station = recall(state.stations, mix(mac, 0), now)
+    station.seen = now
+    return station
+
+
+@kernel
+def _contest(flow: Flow, host: Host, mac: int, now: int) -> None:
+    flow.tally.conflicting_mac = mac
+    flow.signals.owner_silence_s = max(flow.signals.owner_silence_s, age_s(now, host.owner_seen))
+
+
+@kernel
+def _conflicts(flow: Flow, packet: Packet, host: Host, station: Station, mac: int) -> bool:
+    """Note that a MAC uses the packet's source address, and tell whether another one owns it."""
+    source, now = packet.key.ends[0], packet.now
+    if not source.high and source.low in (0, IPV4_PREFIX):  # It has no address yet.
+        return False
+    wait = _RESIDENT_WAIT if station.host and station.host != host.key else _NEWCOMER_WAIT
+    owns = not host.owner_seen or host.owner == mac or now - host.owner_seen > wait
+    if packet.key.protocol_type == IS_ARP or (owns and host.owner != mac):
+        flow.signals.binding_changes += host.owner_seen != 0 and host.claimant != mac
+        host.claimant = mac
+    if not owns:
+        _contest(flow, host, mac, now)
+        return True
+    host.owner, host.owner_seen = mac, now
+    if not station.host and packet.key.ether_type != IPV6:
+        station.host = host.key
+    return False
+
+
+@kernel
+def _watch_arp(state: State, flow: Flow, packet: Packet, way: int, sender: Host) -> None:
+    signals, now, ends = flow.signals, packet.now, packet.key.ends
+    gratuitous = ends[0].low == ends[1].low
+    signals.arp_gratuitous += gratuitous
+    signals.arp_sender_mismatches += packet.src_mac not in (packet.arp_mac, NO_MAC)
+    if packet.arp_operation == ARP_REQUEST:
+        signals.arp_requests += 1
+        flow.connection.sides[way].asked = now
+    elif packet.arp_operation == ARP_REPLY:
+        asker = flow.connection.sides[1 - way]
+        signals.arp_replies += 1
+        signals.arp_unsolicited_replies += now - asker.asked > _ARP_ANSWER_TIME
+        asker.asked = 0
+    station = station_of(state, packet.arp_mac, now)
+    signals.arp_conflicts += _conflicts(flow, packet, sender, station, packet.arp_mac)
+    if ends[0].low != IPV4_PREFIX:
+        recall(station.claims, sender.key, now).seen = now
+
+
+@kernel
+def _watch_link(
+    state: State, flow: Flow, packet: Packet, way: int, sender: Host, receiver: Host
+) -> None:
+    signals, now, key = flow.signals, packet.now, packet.key
+    to_group = packet.dst_mac & GROUP_BIT != 0
+    signals.broadcast_packets += to_group and packet.dst_mac != NO_MAC
+    if key.protocol_type == IS_ARP:
+        _watch_arp(state, flow, packet, way, sender)
+    if packet.src_mac == NO_MAC:
+        return
+    station = station_of(state, packet.src_mac, now)
+    age = age_s(now, station.first)
+    signals.mac_age_s = min(signals.mac_age_s, age) if flow.tally.packets else age
+    claimed = 0
+    for claim in range(len(station.claims)):
+        claimed += now - station.claims[claim].seen <= _MINUTE
+    signals.mac_claimed_addresses = max(signals.mac_claimed_addresses, claimed)
+    if key.protocol == NO_PROTOCOL:
+        return
+    signals.src_mac_mismatches += _conflicts(flow, packet, sender, station, packet.src_mac)
+    if not to_group and receiver.owner_seen and receiver.owner != packet.dst_mac:
+        signals.dst_mac_mismatches += 1
+        _contest(flow, receiver, packet.dst_mac, now)
+
+
+@kernel
+def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -> None:
+    key, signals = flow.connection.key, flow.signals
+    service = key.ends[1].port << 16 | key.protocol_type << 8 | key.protocol & 0xFF
+    pair = recall(state.pairs, mix(mix(key.ends[0].host, key.ends[1].host), service), now)
+    signals.new_pair = is_new and not pair.seen
+    pair.seen = now
+    signals.pair_age_s = age_s(now, pair.first)
+    signals.src_new_pairs_per_min = _rate(source.new_pairs, now / _MINUTE, signals.new_pair + 0)
+    signals.src_ip_age_s = age_s(now, source.first_sent) if source.first_sent else 0.0
+
+
+@kernel
+def count_closed(state: State, connection: Connection, now: int) -> None:
+    """Take a connection off its destination's count of open ones."""
+    host = _host(state, connection.key.ends[1], now)
+    host.open_connections = max(host.open_connections - 1, 0)
+    connection.counted_open = False
+
+
+@kernel
+def watch_hosts(state: State, flow: Flow, packet: Packet, way: int, is_new: bool) -> None:
+    """Add a packet to what is known of its hosts, and that to the flow's row."""
+    signals, connection, now = flow.signals, flow.connection, packet.now
+    sender, receiver = _host(state, packet.key.ends[0], now), _host(state, packet.key.ends[1], now)
+    source, destination = (receiver, sender) if way else (sender, receiver)
+    sender.first_sent = sender.first_sent if sender.first_sent else now
+    _watch_link(state, flow, packet, way, sender, receiver)
+
+    seconds = now / SECOND
+    sent = _rate(sender.sent, seconds, 1)
+    received = _rate(receiver.received, seconds, 1)
+    received_bytes = _rate(receiver.received_bytes, seconds, packet.frame_bytes)
+    if way and not flow.tally.packets:  # The row may never have a forward packet.
+        sent, received = _rate(source.sent, seconds, 0), _rate(destination.received, seconds, 0)
+        received_bytes = _rate(destination.received_bytes, seconds, 0)
+    if not way or not flow.tally.packets:
+        signals.src_packets_per_s = max(signals.src_packets_per_s, sent)
+        signals.dst_packets_per_s = max(signals.dst_packets_per_s, received)
+        signals.dst_bytes_per_s = max(signals.dst_bytes_per_s, received_bytes)
+    if not flow.tally.packets:
+        _start_row(state, flow, now, source, is_new)
+        signals.src_flows_per_min = _rate(source.flows_from, now / _MINUTE, is_new + 0)
+        signals.dst_flows_per_min = _rate(destination.flows_to, now / _MINUTE, is_new + 0)
+
+    if connection.established and connection.closed == connection.counted_open:
+        connection.counted_open = not connection.closed
+        step = -1 if connection.closed else 1
+        destination.open_connections = max(destination.open_connections + step, 0)
+    signals.dst_open_connections = destination.open_connections

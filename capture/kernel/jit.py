@@ -1,0 +1,143 @@
+"""How kernels are compiled and cached, and the few machine operations that Numba lacks."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_config: Any = numba.config
+_ir_tools: Any = cgutils
+
+# Without the runtime there is no reference counting, which would cost more than the work.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _cache_folder() -> str:
+    """A folder for this version of the sources: Numba alone misses edits to a kernel's callees."""
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("*.py")), here.parent / "features.py", here.parent / "services.py"]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    root = Path(_config.CACHE_DIR or home / "gridrange" / "kernels")
+    return str(root / (f"{digest}-checked" if _config.BOUNDSCHECK else digest))
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def entry(function: _Function) -> _Function:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    usual, _config.CACHE_DIR = _config.CACHE_DIR, CACHE_FOLDER
+    compile_: Any = numba.njit
+    try:
+        return cast(_Function, compile_(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # Nowhere is writable, so every process compiles for itself.
+        return cast(_Function, compile_(nogil=True, **_OPTIONS)(function))
+    finally:
+        _config.CACHE_DIR = usual
+
+
+def kernel(function: _Function) -> _Function:
+    """Let other kernels call a function."""
+    register: Any = register_jitable
+    return cast(_Function, register(**_OPTIONS)(function))
+
+
+def _operation(result: Any, generate: Callable[..., Any]) -> Any:
+    """A function of two arguments whose LLVM code comes from `generate`."""
+    declare: Any = intrinsic
+    plain: Any = types.unliteral
+    return declare(lambda _, a, b: (result(plain(a), plain(b)), generate))
+
+
+def _loader(size: int, order: str) -> Callable[[Bytes, int], int]:
+    """An unaligned load of `size` bytes, which obeys NUMBA_BOUNDSCHECK like an index does."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        at = context.cast(builder, arguments[1], signature.args[1], types.int64)
+        if context.enable_boundscheck:
+            for edge in (at, builder.add(at, at.type(size - 1))):
+                _ir_tools.do_boundscheck(context, builder, edge, array.nitems)
+        pointer = builder.bitcast(builder.gep(array.data, [at]), ir.IntType(8 * size).as_pointer())
+        value = builder.load(pointer, align=1)
+        if size > 1 and order != sys.byteorder:
+            value = builder.bswap(value)
+        return builder.zext(value, ir.IntType(64))
+
+    return cast(Callable[[Bytes, int], int], _operation(types.int64, generate))
+
+
+u8 = _loader(1, "big")
+be16, be32, be64 = (_loader(size, "big") for size in (2, 4, 8))
+le16, le32, le64 = (_loader(size, "little") for size in (2, 4, 8))
+
+
+def _mix(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    word, double = ir.IntType(64), ir.IntType(128)
+    a, b = (
+        builder.xor(context.cast(builder, value, type_, types.int64), word(salt))
+        for value, type_, salt in zip(
+            arguments, signature.args, (0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3), strict=True
+        )
+    )
+    product = builder.mul(builder.zext(a, double), builder.zext(b, double))
+    high = builder.trunc(builder.lshr(product, double(64)), word)
+    return builder.xor(builder.add(builder.add(a, b), high), builder.trunc(product, word))
+
+
+def _fill(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    size = context.get_constant(types.intp, signature.args[0].size)
+    _ir_tools.memset(builder, arguments[0], size, builder.trunc(arguments[1], ir.IntType(8)))
+    return context.get_dummy_value()
+
+
+def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    target, source = signature.args
+    if target != source:
+        raise TypeError("copy needs two records of one type")
+    size = context.get_constant(types.intp, target.size)
+    _ir_tools.raw_memcpy(builder, arguments[0], arguments[1], size, 1)
+    return context.get_dummy_value()
+
+
+mix: Callable[[int, int], int] = _operation(types.int64, _mix)
+"""Hash two integers into one, by folding their 128-bit product."""
+
+fill: Callable[[Any, int], None] = _operation(types.none, _fill)
+"""Set every byte of a record."""
+
+copy: Callable[[Any, Any], None] = _operation(types.none, _copy)
+"""Copy the second record over the first."""
+
+
+@kernel
+def fingerprint(data: Bytes, start: int, end: int) -> int:
+    """Hash a range of bytes."""
+    digest = mix(end - start, 0)
+    while start + 16 <= end:
+        digest = mix(digest ^ le64(data, start), le64(data, start + 8))
+        start += 16
+    if start + 8 <= end:
+        digest = mix(digest, le64(data, start))
+        start += 8
+    if start == end:
+        return digest
+    if end >= 8:
+        bits = 8 * (end - start)
+        return mix(digest, le64(data, end - 8) >> 64 - bits & (1 << bits) - 1)
+    rest = 0
+    for at in range(start, end):
+        rest |= u8(data, at) << 8 * (at - start)
+    return mix(digest, rest)
