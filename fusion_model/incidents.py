@@ -1,0 +1,184 @@
+"""Gather flagged slices into incidents, so that a flood is one alert with updates.
+
+Each second, an incident gains the weight of its surest slice, -ln(1 - p). It is raised once the
+last ten seconds add up to the model's `alert_evidence`: at once if sure, and later if in doubt.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, groupby
+from typing import Any, Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fusion_model.alerts import Alert, Flow, Status
+from fusion_model.model import Verdicts
+from fusion_model.scoring import QUIET_S
+from fusion_model.slices import slice_seconds
+
+MOST_WEIGHT: Final = 7.0
+"""What one second can add: a probability of 0.999."""
+_EVIDENCE_S: Final = 10
+_UPDATE_S: Final = 10
+_MOST_ADDRESSES: Final = 64
+_MOST_OPEN: Final = 256
+_ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
+_NOBODY: Final = ("0.0.0.0", "::", "255.255.255.255", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff")
+
+
+@dataclass(eq=False)
+class _Incident:
+    label: str
+    addresses: dict[str, None] = field(default_factory=dict)
+    weights: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=_EVIDENCE_S))
+    slices: int = 0
+    confidence: float = 0.0
+    number: int | None = None
+    told: int = 0
+    reasons: tuple[str, ...] = ()
+    flow: Flow = field(default_factory=Flow)
+
+    @property
+    def last_seen(self) -> int:
+        return self.weights[-1][0]
+
+    @property
+    def closes(self) -> int:
+        return self.last_seen + (_EVIDENCE_S if self.number is None else QUIET_S)
+
+    @property
+    def evidence(self) -> float:
+        return sum(weight for time, weight in self.weights if time > self.last_seen - _EVIDENCE_S)
+
+
+class Incidents:
+    """The open incidents of one capture. Times are the ends of slices."""
+
+    def __init__(self, alert_evidence: float, tier: str) -> None:
+        self._alert_evidence, self._tier = alert_evidence, tier
+        self._open: list[_Incident] = []
+        self._numbers = count(1)
+
+    def observe(
+        self,
+        rows: pa.Table,
+        verdicts: Verdicts,
+        explain: Callable[[int], tuple[str, ...]] = lambda _: (),
+    ) -> list[Alert]:
+        """Take in judged rows. `explain` gives the reasons for the verdict on a row."""
+        alerts = []
+        for time, sightings in groupby(_sightings(rows, verdicts), key=lambda each: each["time"]):
+            alerts += self.advance(time - 1)
+            surest: dict[_Incident, dict[str, Any]] = {}
+            for sighting in sightings:
+                surest.setdefault(self._join(sighting), sighting)
+            for incident, sighting in surest.items():
+                confidence = sighting["confidence"]
+                weight = -math.log(max(1 - confidence, math.exp(-MOST_WEIGHT)))
+                if incident.weights and incident.last_seen == time:
+                    weight = max(weight, incident.weights.pop()[1])
+                incident.weights.append((time, weight))
+                incident.confidence = max(incident.confidence, confidence)
+                if incident.number is None and incident.evidence >= self._alert_evidence:
+                    incident.number = next(self._numbers)
+                    incident.flow, incident.reasons = _flow(sighting), explain(sighting["row"])
+                    alerts.append(self._tell(incident, "new", time))
+                elif incident.number is not None and time >= incident.told + _UPDATE_S:
+                    alerts.append(self._tell(incident, "update", time))
+        return alerts
+
+    def advance(self, clock_s: float) -> list[Alert]:
+        """Close the incidents that have been quiet for long enough by `clock_s`."""
+        over = sorted(
+            (each for each in self._open if each.closes <= clock_s), key=lambda each: each.closes
+        )
+        self._open = [each for each in self._open if each.closes > clock_s]
+        return [self._tell(each, "closed", each.closes) for each in over if each.number]
+
+    def _join(self, sighting: dict[str, Any]) -> _Incident:
+        """The open incident of this label that shares an address, or a new one."""
+        addresses = [sighting[name] for name in _ADDRESS_COLUMNS]
+        addresses = [each for each in addresses if each and each not in _NOBODY]
+        alike = [each for each in self._open if each.label == sighting["label"]]
+        sharing = [each for each in alike if any(name in each.addresses for name in addresses)]
+        if sharing:
+            incident = max(sharing, key=lambda each: each.number is not None)
+        elif alike and (len(alike) >= _MOST_OPEN or not addresses):
+            incident = alike[-1]
+        else:
+            self._open.append(incident := _Incident(sighting["label"]))
+        if len(incident.addresses) < _MOST_ADDRESSES:
+            incident.addresses.update(dict.fromkeys(addresses))
+        incident.slices += sighting["slices"]
+        return incident
+
+    def _tell(self, incident: _Incident, status: Status, time: int) -> Alert:
+        incident.told = time
+        return Alert(
+            time=time,
+            label=incident.label,
+            addresses=tuple(incident.addresses),
+            status=status,
+            incident=incident.number,
+            confidence=round(incident.confidence, 3),
+            tier=self._tier,
+            slices=incident.slices,
+            reasons=incident.reasons,
+            flow=incident.flow,
+        )
+
+
+def incidents_of(rows: pa.Table, verdicts: Verdicts, alert_evidence: float) -> list[Alert]:
+    """The alerts of a whole capture that has been judged, without their reasons."""
+    incidents = Incidents(alert_evidence, "")
+    return incidents.observe(rows, verdicts) + incidents.advance(math.inf)
+
+
+def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
+    """The surest flagged row for each second, label and pair of devices; by time, surest first."""
+    flagged = np.flatnonzero(verdicts.flagged)
+    if not len(flagged):
+        return
+    predicted = verdicts.predicted[flagged]
+    confidence = verdicts.probabilities[flagged, predicted]
+    times = slice_seconds(rows)[flagged] + 1
+    order = np.lexsort((-confidence, times))
+    columns = rows.select([*_ADDRESS_COLUMNS, "src_port", "dst_port", "protocol"])
+    found = columns.take(flagged[order]).to_struct_array().combine_chunks()
+    keys = {
+        "time": times[order],
+        "class": predicted[order],
+        **{
+            end: pc.coalesce(found.field(f"{end}_mac"), found.field(f"{end}_ip"))
+            for end in ("src", "dst")
+        },
+    }
+    groups = pa.table(keys | {"place": np.arange(len(order))}).group_by(
+        list(keys), use_threads=False
+    )
+    firsts = groups.aggregate([("place", "min"), ("place", "count")]).sort_by("place_min")
+    for group in firsts.to_pylist():
+        place = group["place_min"]
+        yield found[place].as_py() | {
+            "time": group["time"],
+            "label": verdicts.classes[group["class"]],
+            "slices": group["place_count"],
+            "row": int(flagged[order[place]]),
+            "confidence": float(confidence[order[place]]),
+        }
+
+
+def _flow(sighting: dict[str, Any]) -> Flow:
+    return Flow(
+        src_ip=sighting["src_ip"],
+        dest_ip=sighting["dst_ip"],
+        src_port=sighting["src_port"],
+        dest_port=sighting["dst_port"],
+        protocol=sighting["protocol"] if sighting["protocol"] > 0 else None,
+        src_mac=sighting["src_mac"],
+        dest_mac=sighting["dst_mac"],
+    )

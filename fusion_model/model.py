@@ -1,0 +1,114 @@
+"""A trained model of any architecture, behind one interface."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.errors import UserError
+from capture.features import SCHEMA_VERSION
+from fusion_model.card import Card, read_card
+from fusion_model.extras import require_train_extra
+from fusion_model.runtime import LiteNetwork
+from fusion_model.settings import BASELINES
+from fusion_model.table import Table
+from fusion_model.windows import Batch, Inputs
+
+BUNDLED: Final = Path(__file__).with_name("bundled")
+EDGE_FOLDER: Final = "edge"
+Tier = Literal["both", "edge", "full"]
+_CHUNK_ROWS: Final = 4096
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Each row's class probabilities, benign first, and whether it counts as an attack."""
+
+    classes: list[str]
+    probabilities: NDArray[np.float32]
+    flagged: NDArray[np.bool_]
+
+    @property
+    def scores(self) -> NDArray[np.float32]:
+        """The probability of any attack."""
+        return np.asarray(self.probabilities[:, 1:].sum(axis=1))
+
+    @property
+    def predicted(self) -> NDArray[np.intp]:
+        """The likeliest attack's class for flagged rows, and 0, benign, for the rest."""
+        return np.where(self.flagged, self.probabilities[:, 1:].argmax(axis=1) + 1, 0)
+
+
+class Model:
+    """A card, the weights beside it, and the edge model that screens its rows, if it has one."""
+
+    def __init__(self, folder: Path, card: Card, screen: "Model | None" = None) -> None:
+        self.folder, self.card, self.screen = folder, card, screen
+        self._scorer: Callable[[Batch], NDArray[np.float32]]
+        if card.settings.arch in BASELINES:
+            require_train_extra(f"a {card.settings.arch} model")
+            from fusion_model.baselines import Baseline
+
+            self._scorer = Baseline(folder)
+        else:
+            self._scorer = LiteNetwork(folder, has_encoder=card.settings.context != "none")
+
+    @property
+    def tier_name(self) -> str:
+        """The tier that gives this model's verdicts."""
+        return "edge" if self.card.settings.arch == "edge" else "full"
+
+    def tier(self, tier: str) -> "Model":
+        """The edge model alone, the full one alone, or `both` as they are."""
+        if tier not in get_args(Tier):
+            raise UserError(f"no tier {tier!r}; choose from {', '.join(get_args(Tier))}")
+        if tier == "edge" and self.card.settings.arch != "edge":
+            if self.screen is None:
+                raise UserError(f"{self.folder} has no edge tier; an mcdfn trained on runs has one")
+            return self.screen
+        return Model(self.folder, self.card) if tier == "full" and self.screen else self
+
+    def inputs(self, table: Table) -> Inputs:
+        """The rows of `table` as this model reads them."""
+        return Inputs.of(table, self.card.preprocessing(table.rows), self.card.settings.context)
+
+    def probabilities(self, inputs: Inputs) -> NDArray[np.float32]:
+        """This model's own answer for every row."""
+        results = np.empty((len(inputs.features), len(self.card.classes)), np.float32)
+        order = np.argsort(inputs.rank, kind="stable")
+        for start in range(0, len(order), _CHUNK_ROWS):
+            rows = order[start : start + _CHUNK_ROWS]
+            results[rows] = self._scorer(inputs.batch(rows))
+        return results
+
+    def judge(self, table: Table) -> Verdicts:
+        """The verdict on every row. Slices that the edge model clears keep its answer."""
+        sources = table.text("source")
+        threshold = np.full(len(table), 0.5)
+        for source, value in self.card.thresholds.items():
+            threshold[sources == source] = value
+        if self.screen is None or self.card.screen is None or (sources != "testbed").any():
+            probabilities = self.probabilities(self.inputs(table))
+        else:
+            probabilities = self.screen.probabilities(self.screen.inputs(table))
+            cleared = probabilities[:, 1:].sum(axis=1) < self.card.screen
+            threshold[cleared] = np.inf
+            if len(suspect := np.flatnonzero(~cleared)):
+                probabilities[suspect] = self.probabilities(self.inputs(table.take(suspect)))
+        flagged = probabilities[:, 1:].sum(axis=1) >= threshold
+        return Verdicts(self.card.classes, probabilities, flagged)
+
+
+def load_model(folder: Path | str | None = None) -> Model:
+    """The model in `folder`, or the bundled one."""
+    folder = BUNDLED if folder is None else Path(folder)
+    card = read_card(folder)
+    if card.feature_schema != SCHEMA_VERSION:
+        raise UserError(
+            f"{folder} was trained on feature schema {card.feature_schema}, and this release "
+            f"computes schema {SCHEMA_VERSION}; train it again"
+        )
+    return Model(folder, card, None if card.screen is None else load_model(folder / EDGE_FOLDER))

@@ -1,0 +1,115 @@
+"""The MCDFN's time series: one summary for each device and second, shared by the device's rows.
+
+A row counts towards both its ends, and reads the series of the less busy one: the field device, not
+the hub that it talks to. Devices are told apart by MAC, which a flood of forged addresses shares.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fusion_model.preprocessing import numeric_columns
+
+SERIES_STEPS: Final = 30
+NO_SERIES: Final = -1
+_SENT: Final = ["fwd_packets", "fwd_frame_bytes"]
+_ANSWERED: Final = ["bwd_packets", "bwd_frame_bytes"]
+_EVENTS: Final = [
+    *("syn_packets", "rst_packets", "retransmissions", "new_pair"),
+    *("arp_requests", "arp_replies", "arp_conflicts", "src_mac_mismatches", "dst_mac_mismatches"),
+    *("altered_packets", "repeated_frames", "other_host_payloads"),
+    *("grid_reads", "grid_writes", "grid_exceptions", "grid_sequence_regressions"),
+    *("mqtt_publishes", "mqtt_borrowed_names", "http_auth_failures"),
+    *("wifi_unprotected_disconnects", "wifi_associations"),
+]
+_SUMS: Final = 2 + len(_SENT) + len(_ANSWERED) + len(_EVENTS)
+SERIES_CHANNELS: Final = _SUMS + 1
+"""Rows as source and as destination, traffic out and in, the events, and the mask."""
+_DEVICE: Final = 1 << 32
+"""A key is device * _DEVICE + step. The capture's first second is step SERIES_STEPS."""
+_GROUP_MAC: Final = "^.[13579bdf](:..){5}$"
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """The seconds in which a device was heard, sorted by key."""
+
+    keys: NDArray[np.int64]
+    values: NDArray[np.float32]
+
+    @classmethod
+    def empty(cls) -> "Summaries":
+        """No summaries, as public records have."""
+        return cls(np.empty(0, np.int64), np.empty((0, _SUMS), np.float32))
+
+    @classmethod
+    def merge(cls, many: Sequence["Summaries"]) -> tuple["Summaries", list[int]]:
+        """All in one, and what was added to the keys of each to keep their devices apart."""
+        devices = [int(each.keys[-1]) // _DEVICE + 1 if len(each.keys) else 0 for each in many]
+        offsets = [int(total) * _DEVICE for total in np.cumsum([0, *devices[:-1]])]
+        keys = [each.keys + offset for each, offset in zip(many, offsets, strict=True)]
+        return cls(np.concatenate(keys), np.concatenate([each.values for each in many])), offsets
+
+    def windows(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
+        """The steps up to each key. Silence is zeros; before the capture, the mask is zero too."""
+        wanted = keys[:, None] + np.arange(1 - SERIES_STEPS, 1)
+        found = np.searchsorted(self.keys, wanted)
+        windows = np.empty((len(keys), SERIES_STEPS, SERIES_CHANNELS), np.float32)
+        heard = (self.keys[found] == wanted)[..., None]
+        windows[..., :-1] = np.log1p(self.values[found] * heard) / 4
+        windows[..., -1] = wanted % _DEVICE >= SERIES_STEPS
+        return windows
+
+
+class SeriesRecorder:
+    """Summarises a capture's slices as they come, keeping only the last window."""
+
+    def __init__(self) -> None:
+        self._origin: int | None = None
+        self._devices = pa.array([], pa.string())
+        self._steps = np.empty(0, np.int64)
+        self._values = Summaries.empty().values
+
+    def add(
+        self, rows: pa.Table, seconds: NDArray[np.int64]
+    ) -> tuple[Summaries, NDArray[np.int64]]:
+        """The summaries that the windows of `rows` need, and each row's key into them."""
+        if self._origin is None:
+            self._origin = int(seconds.min()) - SERIES_STEPS
+        ends = [pc.coalesce(rows[f"{end}_mac"], rows[f"{end}_ip"], "") for end in ("src", "dst")]
+        chunks = [*ends[0].chunks, *ends[1].chunks, self._devices]
+        coded = pa.chunked_array(chunks, pa.string()).combine_chunks().dictionary_encode()
+        steps = np.concatenate([np.tile(seconds - self._origin, 2), self._steps])
+        all_keys = coded.indices.to_numpy().astype(np.int64) * _DEVICE + steps
+        keys, place = np.unique(all_keys, return_inverse=True)
+        source, destination, old = np.split(place, [len(rows), 2 * len(rows)])
+
+        def total(places: NDArray[np.intp], names: list[str]) -> NDArray[np.float64]:
+            lines = [columns[name] for name in names]
+            return np.array([np.bincount(places, line, len(keys)) for line in lines])
+
+        read = [*_SENT, *_ANSWERED, *_EVENTS]
+        columns = dict(zip(read, numeric_columns(rows, read), strict=True))
+        counts = np.array([np.bincount(end, minlength=len(keys)) for end in (source, destination)])
+        sums = [
+            counts,
+            total(source, _SENT) + total(destination, _ANSWERED),
+            total(source, _ANSWERED) + total(destination, _SENT),
+            total(source, _EVENTS) + total(destination, _EVENTS),
+        ]
+        values = np.vstack(sums).T.astype(np.float32)
+        values[old] += self._values
+
+        recent = keys % _DEVICE > steps.max() - SERIES_STEPS
+        self._devices = coded.dictionary.take(keys[recent] // _DEVICE)
+        self._steps, self._values = keys[recent] % _DEVICE, values[recent]
+
+        nobody = np.asarray(pc.match_substring_regex(coded.dictionary, f"^$|{_GROUP_MAC}"))
+        busyness = np.where(nobody[keys // _DEVICE], np.inf, counts.sum(axis=0))
+        concerned = np.where(busyness[destination] < busyness[source], destination, source)
+        return Summaries(keys, values), keys[concerned]

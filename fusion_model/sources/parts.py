@@ -1,0 +1,51 @@
+"""Recognise what a path holds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from capture.errors import UserError
+from capture.runs import CAPTURE, FLOWS, MANIFEST
+from fusion_model.sources.cic import read_cic
+from fusion_model.sources.delimited import read_sheet
+from fusion_model.sources.nsl_kdd import is_nsl_kdd, read_nsl_kdd
+from fusion_model.sources.runs import dataset_parts, file_parts, run_part
+from fusion_model.table import Part
+
+
+def open_data(paths: Iterable[Path | str] | Path | str) -> list[Part]:
+    """The runs and files in `paths`. A folder that is no run or dataset stands for its contents."""
+    parts, seen = [], set()
+    for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
+        if path.resolve() in seen:
+            raise UserError(f"{path} is named twice")
+        seen.add(path.resolve())
+        parts += _open(path)
+    if not parts:
+        raise UserError("no data was given")
+    return parts
+
+
+def _open(path: Path) -> list[Part]:
+    if not path.exists():
+        raise UserError(f"{path} does not exist")
+    if path.is_file():
+        return file_parts(path) if path.suffix.lower() == ".parquet" else [_text_part(path)]
+    if (path / "train.parquet").exists():
+        return dataset_parts(path)
+    if any((path / name).exists() for name in (MANIFEST, CAPTURE, FLOWS)):
+        return [run_part(path)]
+    inside = sorted(each for each in path.iterdir() if not each.name.startswith("."))
+    if not inside:
+        raise UserError(f"{path} is empty")
+    if held_out := [each for each in inside if each.name.startswith("KDDTest")]:
+        raise UserError(f"{path} holds {held_out[0].name}, a test set; name the files you mean")
+    return [part for each in inside for part in _open(each)]
+
+
+def _text_part(path: Path) -> Part:
+    sheet = read_sheet(path)
+    if is_nsl_kdd(sheet):
+        records = read_nsl_kdd(sheet)
+        return Part(path.name, "nsl-kdd", lambda: records)
+    flows = read_cic(sheet)
+    return Part(path.name, "cic", lambda: flows)

@@ -1,0 +1,89 @@
+"""Rows from any source, in one feature space and one label space."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Final, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fusion_model.series import NO_SERIES, Summaries
+
+Source = Literal["testbed", "nsl-kdd", "cic"]
+Split = Literal["train", "validation", "test"]
+ANOMALY: Final = "anomaly"
+"""The label of an attack whose class the file does not give, as in NSL-KDD's ARFF files."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Feature columns, null where a source lacks them, and these, which are never features:
+
+    `label` (null if unknown); `kind`, the source's own name for the attack; `source`; and for
+    slices `role`, `series_key` and `follows`, true if the row above came just before in time.
+    Rows that are `context_only` are there to fill the windows of others.
+    """
+
+    rows: pa.Table
+    summaries: Summaries = field(default_factory=Summaries.empty)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def text(self, name: str) -> NDArray[np.str_]:
+        """A column of strings, with "" for null."""
+        if name not in self.rows.column_names:
+            return np.full(len(self), "")
+        coded = self.rows[name].cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+        return np.take(np.array(coded.dictionary.to_pylist(), np.str_), np.asarray(coded.indices))
+
+    def values(self, name: str, missing: bool | int) -> NDArray[Any]:
+        """A column of flags or integers, with `missing` for null."""
+        if name not in self.rows.column_names:
+            return np.full(len(self), missing)
+        return np.asarray(self.rows[name].fill_null(missing))
+
+    def take(self, rows: NDArray[np.integer]) -> "Table":
+        """The given rows. One that loses the row before it no longer follows any."""
+        taken = self.rows.take(rows)
+        if "follows" in taken.column_names:
+            follows = self.values("follows", False)[rows] & (np.diff(rows, prepend=-2) == 1)
+            taken = with_columns(taken, follows=follows)
+        return replace(self, rows=taken)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One run or one file, read only when needed, so that a large dataset is never held whole."""
+
+    name: str
+    source: Source
+    load: Callable[[], Table]
+    split: Split | None = None
+    manifest: dict[str, Any] | None = None
+
+    @property
+    def scenario(self) -> str:
+        """What the part is an instance of, for spreading like parts over splits."""
+        return self.manifest["scenario"] if self.manifest else self.name
+
+
+def with_columns(rows: pa.Table, **columns: Any) -> pa.Table:
+    """`rows` with columns added or replaced. A string fills its column."""
+    rows = rows.drop_columns([name for name in columns if name in rows.column_names])
+    for name, values in columns.items():
+        array = pa.repeat(values, len(rows)) if isinstance(values, str) else values
+        rows = rows.append_column(name, [array] if isinstance(array, np.ndarray) else array)
+    return rows
+
+
+def merge(tables: Sequence[Table]) -> Table:
+    """One table of all the rows, each with null for the columns that its source lacks."""
+    summaries, offsets = Summaries.merge([table.summaries for table in tables])
+    pieces = []
+    for table, offset in zip(tables, offsets, strict=True):
+        keys = table.values("series_key", NO_SERIES)
+        moved = np.where(keys == NO_SERIES, NO_SERIES, keys + offset)
+        pieces.append(with_columns(table.rows, series_key=moved))
+    return Table(pa.concat_tables(pieces, promote_options="permissive"), summaries)

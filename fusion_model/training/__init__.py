@@ -1,0 +1,1 @@
+"""Fitting models. Everything below this package needs the `train` extra."""

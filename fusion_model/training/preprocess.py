@@ -1,0 +1,114 @@
+"""Fit the preprocessing. It is given training rows only."""
+
+from itertools import zip_longest
+from typing import Final
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_selection import RFE, mutual_info_classif
+from sklearn.preprocessing import KBinsDiscretizer, MinMaxScaler, OneHotEncoder
+
+from capture.errors import UserError
+from fusion_model.preprocessing import Category, Number, Preprocessing, compress, numeric_columns
+from fusion_model.schema import CATEGORICAL, NUMERIC_GROUPS
+from fusion_model.settings import Settings
+from fusion_model.table import Table
+
+_MOST_MISSING: Final = 0.05
+_SELECTION_ROWS_A_CLASS: Final = 2000
+
+
+def fit_preprocessing(table: Table, settings: Settings) -> Preprocessing:
+    """Clean, scale, encode and select the features of `table`."""
+    numbers: list[Number] = []
+    masks = []
+    for group, names in NUMERIC_GROUPS.items():
+        fitted, everywhere = _fit_group(table.rows, group, list(names))
+        numbers += fitted
+        if fitted and not everywhere:
+            masks.append(group)
+    whole = Preprocessing(numbers=tuple(numbers), categories=_categories(table), masks=tuple(masks))
+    if len(whole.names) < 4:
+        raise UserError("the training rows are nearly all alike: fewer than four features vary")
+    if settings.selection == "none" or len(whole.names) <= settings.features:
+        return whole
+    return _keep(whole, _best_columns(table, whole, settings))
+
+
+def _fit_group(rows: pa.Table, group: str, names: list[str]) -> tuple[list[Number], bool]:
+    """The group's usable features, and whether every row has the group."""
+    matrix = numeric_columns(rows, names)
+    present = ~np.isnan(matrix).all(axis=0)
+    numbers = []
+    for name, line in zip(names, matrix, strict=True):
+        values = line[present]
+        finite = values[np.isfinite(values)]
+        if not finite.any() or np.isnan(values).mean() > _MOST_MISSING:
+            continue
+        knee = np.quantile(np.abs(finite[finite != 0]), 0.05, keepdims=True).astype(np.float32)
+        compressed = compress(finite, knee)
+        scaler = MinMaxScaler().fit(compressed[:, None])
+        low, high, mean = scaler.data_min_[0], scaler.data_max_[0], compressed.mean()
+        if high > low:
+            numbers.append(
+                Number(feature=name, group=group, knee=knee[0], low=low, high=high, mean=mean)
+            )
+    return numbers, bool(present.all())
+
+
+def _categories(table: Table) -> tuple[Category, ...]:
+    categories = []
+    for feature in CATEGORICAL:
+        values = OneHotEncoder().fit(table.text(feature)[:, None]).categories_[0]
+        if len(values) > 1:
+            categories += [Category(feature=feature, value=value) for value in values if value]
+    return tuple(categories)
+
+
+def _best_columns(table: Table, whole: Preprocessing, settings: Settings) -> set[int]:
+    """Each source ranks the columns, and they pick in turns, so that the choice favours none."""
+    random = np.random.default_rng(settings.seed)
+    sources, labels = table.text("source"), table.text("label")
+    rankings = []
+    for source in np.unique(sources):
+        of_source = sources == source
+        sample = np.concatenate(
+            [
+                random.permutation(np.flatnonzero(of_source & (labels == label)))[
+                    :_SELECTION_ROWS_A_CLASS
+                ]
+                for label in np.unique(labels)
+            ]
+        )
+        features = whole(table.rows.take(sample))[:, : len(whole.names) - len(whole.masks)]
+        rankings.append(_ranking(features, labels[sample], settings).tolist())
+    in_turns = dict.fromkeys(column for turn in zip_longest(*rankings) for column in turn)
+    return set(list(in_turns)[: settings.features])
+
+
+def _ranking(
+    features: NDArray[np.float32], labels: NDArray[np.str_], settings: Settings
+) -> NDArray[np.intp]:
+    if settings.selection == "recursive":
+        trees = ExtraTreesClassifier(30, random_state=settings.seed)
+        search = RFE(trees, n_features_to_select=1, step=0.05).fit(features, labels)
+        return np.argsort(search.ranking_, kind="stable")
+    varying = np.flatnonzero(np.ptp(features, axis=0) > 0)
+    binned = KBinsDiscretizer(32, encode="ordinal", strategy="uniform")
+    information = np.zeros(features.shape[1])
+    information[varying] = mutual_info_classif(
+        binned.fit_transform(features[:, varying]).astype(int), labels, discrete_features=True
+    )
+    return np.argsort(-information, kind="stable")
+
+
+def _keep(whole: Preprocessing, columns: set[int]) -> Preprocessing:
+    numbers = tuple(each for place, each in enumerate(whole.numbers) if place in columns)
+    categories = enumerate(whole.categories, start=len(whole.numbers))
+    return Preprocessing(
+        numbers=numbers,
+        categories=tuple(each for place, each in categories if place in columns),
+        masks=tuple(group for group in whole.masks if any(n.group == group for n in numbers)),
+    )

@@ -1,0 +1,27 @@
+"""`gridrange evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    model: Annotated[str, Argument(help="A model's folder, or the word `bundled`.")],
+    data: Annotated[list[Path], Argument(help="Runs, a dataset, NSL-KDD or CICIDS2017 files.")],
+    predictions: Annotated[Path | None, Option(help="CSV file for each row's verdict.")] = None,
+    report: Annotated[Path | None, Option(help="HTML file for the tables and plots.")] = None,
+    tier: Annotated[str, Option(help="both, edge or full.")] = "both",
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
+) -> None:
+    """Score a model: row by row, and for runs attack by attack."""
+    from fusion_model.evaluation.listings import evaluation_listings
+    from fusion_model.evaluation.page import print_listings
+    from gridrange.workflows.evaluate import evaluate
+
+    folder = None if model == "bundled" and not Path(model).exists() else model
+    evaluation = evaluate(folder, data, tier=tier, predictions=predictions, report=report)
+    if as_json:
+        print(evaluation.model_dump_json())
+    else:
+        print_listings(evaluation_listings(evaluation), evaluation.notes)

@@ -1,0 +1,53 @@
+"""Score a model."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import pyarrow as pa
+
+from capture.output import whole_file
+from fusion_model.evaluation.evaluate import Evaluation, evaluate_model
+from fusion_model.evaluation.listings import evaluation_listings
+from fusion_model.evaluation.page import html_page
+from fusion_model.model import load_model
+from fusion_model.sources.parts import open_data
+
+
+def evaluate(
+    model: Path | str | None,
+    data: Sequence[Path | str] | Path | str,
+    *,
+    tier: str = "both",
+    predictions: Path | str | None = None,
+    report: Path | str | None = None,
+) -> Evaluation:
+    """Score the model in a folder, or the bundled one for None, on `data`.
+
+    `predictions` names a CSV file for one row per input row, in order, and `report` an HTML page.
+    """
+    loaded = load_model(model)
+    with ExitStack() as stack:
+        rows_file, page_file = (
+            None if path is None else stack.enter_context(whole_file(Path(path)))
+            for path in (predictions, report)
+        )
+
+        def append(rows: pa.Table) -> None:
+            if rows_file is not None:
+                frame = rows.to_pandas()
+                frame.to_csv(rows_file, mode="a", header=not rows_file.exists(), index=False)
+
+        evaluation = evaluate_model(loaded, open_data(data), tier=tier, on_predictions=append)
+        if page_file is not None:
+            page_file.write_text(_page(evaluation), encoding="utf-8")
+    return evaluation
+
+
+def _page(evaluation: Evaluation) -> str:
+    from fusion_model.evaluation.figures import evaluation_figures
+
+    first, *others = evaluation.data
+    title = f"{evaluation.arch} on {first}" + (f" and {len(others)} more" if others else "")
+    listings, figures = evaluation_listings(evaluation), evaluation_figures(evaluation)
+    return html_page(title, listings, evaluation.notes, figures)

@@ -1,0 +1,110 @@
+"""Rerun the published studies."""
+
+import json
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from capture.errors import UserError
+from capture.output import claim_folder, whole_file
+from fusion_model.evaluation.page import Listing, decimal, html_page
+from fusion_model.extras import require_train_extra
+from fusion_model.progress import Report, silently
+from fusion_model.settings import ARCHITECTURES, settings_for
+from fusion_model.sources.parts import open_data
+
+if TYPE_CHECKING:
+    from fusion_model.evaluation.trials import Size
+
+Results = dict[str, list[dict[str, str | float | None]]]
+
+
+def studies(
+    data: Sequence[Path | str] | Path | str,
+    out: Path | str,
+    *,
+    only: Sequence[str] = (),
+    archs: Sequence[str] = (),
+    rows: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    folds: int = 5,
+    seed: int = 0,
+    progress: Report = silently,
+) -> Results:
+    """Run the studies, or `only` some, and return the lines of each one's table.
+
+    They are also written to `results.json` and `report.html` in `out`. The same call resumes, and
+    one that asks for other studies or `archs` at the same size adds to the folder.
+    """
+    require_train_extra("running the studies")
+    from fusion_model.evaluation.folds import make_folds
+    from fusion_model.evaluation.studies import STUDIES
+    from fusion_model.evaluation.trials import Size, Trials
+
+    _check(only, STUDIES, folds)
+    for arch in (archs := archs or list(ARCHITECTURES)):
+        settings_for(arch, seed=seed, epochs=epochs, batch_size=batch_size, max_rows=rows)
+    parts, out = open_data(data), Path(out)
+    names = [part.name for part in parts]
+    size = Size(rows=rows, epochs=epochs, batch_size=batch_size, folds=folds, seed=seed, data=names)
+    trials = Trials(out, make_folds(parts, folds, rows, seed), size, progress)
+    results = _earlier_results(out, size)
+    for name in only or STUDIES:
+        if lines := list(STUDIES[name](trials, archs)):
+            results[name] = lines
+            _write(out, size, results)
+        else:
+            progress(f"skipping {name}: it needs other sources of data")
+    return results
+
+
+def study_listings(results: Results) -> list[Listing]:
+    """The results as tables."""
+
+    def cell(value: str | float | None) -> str:
+        return value if isinstance(value, str) else decimal(value, 0 if type(value) is int else 4)
+
+    return [
+        Listing(
+            name.replace("-", " ").capitalize(),
+            [column.replace("_", " ") for column in lines[0]],
+            [[cell(value) for value in line.values()] for line in lines],
+        )
+        for name, lines in results.items()
+    ]
+
+
+def _check(only: Sequence[str], known: Collection[str], folds: int) -> None:
+    if unknown := [name for name in only if name not in known]:
+        raise UserError(f"no study {unknown[0]!r}; choose from {', '.join(known)}")
+    if not 2 <= folds <= 100:
+        raise UserError("the number of folds must be from 2 to 100")
+
+
+def _earlier_results(out: Path, size: "Size") -> Results:
+    path = out / "results.json"
+    if not path.exists():
+        claim_folder(out)
+        _write(out, size, {})
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["size"] == size.model_dump():
+            return dict(stored["results"])
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise UserError(f"{out} holds studies of other data or another size; choose another folder")
+
+
+def _write(out: Path, size: "Size", results: Results) -> None:
+    with whole_file(out / "results.json", overwrite=True) as scratch:
+        scratch.write_text(json.dumps({"size": size.model_dump(), "results": results}, indent=1))
+    if results:
+        notes = [
+            f"{size.folds} folds; records a source: {size.rows or 'all'}; epochs: "
+            f"{size.epochs or 'default'}; batch size: {size.batch_size or 'default'}.",
+            "Public records have no time order: windows of them hold shuffled rows.",
+        ]
+        page = html_page(f"Studies of {size.data[0]}", study_listings(results), notes, [])
+        with whole_file(out / "report.html", overwrite=True) as scratch:
+            scratch.write_text(page, encoding="utf-8")

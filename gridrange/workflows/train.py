@@ -1,0 +1,33 @@
+"""Train a detector."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fusion_model.extras import require_train_extra
+from fusion_model.model import Model
+from fusion_model.progress import Report, silently
+from fusion_model.settings import settings_for
+from fusion_model.sources.parts import open_data
+
+
+def train(
+    data: Sequence[Path | str] | Path | str,
+    out: Path | str,
+    *,
+    arch: str = "mcdfn",
+    seed: int = 0,
+    progress: Report = silently,
+    **settings: Any,
+) -> Model:
+    """Fit `arch` on runs, datasets, NSL-KDD or CICIDS2017 files, or any mix, into the folder `out`.
+
+    `settings` are fields of `fusion_model.settings.Settings`. The same call resumes a training that
+    was interrupted.
+    """
+    chosen = settings_for(arch, seed=seed, **settings)
+    require_train_extra("training")
+    parts = open_data(data)
+    from fusion_model.training.fit import fit_model
+
+    return fit_model(parts, Path(out), chosen, progress)
