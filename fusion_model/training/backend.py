@@ -7,6 +7,8 @@ from fusion_model.runtime import native_logs_hidden
 __all__ = ["freeze", "keras", "tf"]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# TensorFlow turns oneDNN on only for some processors, but it speeds convolutions up on others too.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 with native_logs_hidden():
     import keras
     import tensorflow as tf

@@ -100,9 +100,8 @@ def _epoch(
 def _pass(
     model: keras.Model, step: Callable[..., Any], drawn: Iterable[tuple[Batch, NDArray[np.float32]]]
 ) -> tuple[float, float]:
-    model.reset_metrics()
-    for batch, targets in drawn:
-        loss, accuracy = step({name: batch[name] for name in model.input}, targets)
+    logs = [step({name: batch[name] for name in model.input}, targets) for batch, targets in drawn]
+    loss, accuracy = np.mean(logs, axis=0)
     return float(loss), float(accuracy)
 
 
