@@ -245,6 +245,7 @@ _TABLE: Final[dict[Group, list[_Entry]]] = {
         _count("grid_malformed", "Payloads that are not the protocol of their port"),
         _count("grid_sequence_regressions", "Message counters or clocks going back", "messages"),
         _count("grid_sequence_jumps", "Message counters that skip, or start late", "messages"),
+        ("reading_jump", "float32", "", "Largest change in a reading, over its usual change"),
         _count("modbus_quantity", "Registers and coils asked for", ""),
         _count("modbus_new_targets", "Units and addresses new to this client", "messages"),
         _count("mqtt_connects", "MQTT logins", "messages"),

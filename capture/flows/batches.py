@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from capture.columns import ColumnSet, headers
 from capture.features import CATEGORIES, FEATURES, SCHEMA_VERSION
-from capture.kernel.community import SCRATCH_WORDS
+from capture.kernel.community import Digests
 from capture.kernel.state import Row
 from capture.kernel.text import LONGEST_TEXT, Text, write_text
 from capture.kernel.transpose import transpose
@@ -15,6 +15,7 @@ from capture.kernel.transpose import transpose
 if TYPE_CHECKING:
     from capture.flows.truth import Truth
 
+_STAGED_ROWS, _BATCH_ROWS = 256, 8192
 _UNLABELLED = b"NeedManualLabel"  # CICFlowMeter's own word.
 _TEXTS = {text.name.lower(): text.value for text in Text}
 _TIME_TYPES = {
@@ -47,31 +48,102 @@ def _strings(values: tuple[str, ...]) -> pa.Array:
     return _array(pa.string(), len(values), None, offsets, "".join(values).encode())
 
 
-class BatchMaker:
-    """Makes batches with one schema."""
+class _Numbers:
+    """The columns of one width, while they fill."""
 
-    def __init__(
-        self, columns: ColumnSet, slice_s: float | None, truth: "Truth | None" = None
-    ) -> None:
+    def __init__(self, rows: Any, width: int, offsets: dict[str, int]) -> None:
+        self.names = list(offsets)
+        self._fields = np.array([*offsets.values()], np.uint64)
+        self._rows = rows.view(f"u{width}").reshape(len(rows), -1)
+        self._columns = self._allocate(_BATCH_ROWS)
+
+    def _allocate(self, length: int) -> Any:
+        # Arrow's pool reuses memory, where NumPy would fault in fresh pages for each batch.
+        size = len(self.names) * length * self._rows.itemsize
+        return np.ndarray((len(self.names), length), self._rows.dtype, pa.allocate_buffer(size))
+
+    def append(self, count: int, start: int) -> None:
+        transpose(self._rows, count, self._fields, self._columns, start)
+
+    def take(self, count: int) -> Any:
+        taken = self._allocate(count)
+        if count == _BATCH_ROWS:
+            taken, self._columns = self._columns, taken
+        else:
+            taken[:] = self._columns[:, :count]
+        return taken
+
+
+class BatchMaker:
+    """Gathers rows into batches of one schema.
+
+    The kernel writes into `rows`, which is small enough to stay in the processor's cache.
+    """
+
+    def __init__(self, columns: ColumnSet, slice_s: float | None, truth: "Truth | None") -> None:
         self._columns, self._truth = columns, truth
         self._headers = headers(columns, labelled=truth is not None)
         self._types = {name: self._type(name) for name in self._headers.values()}
-        self._dictionaries = {name: _strings(values) for name, values in CATEGORIES.items()}
-        places = _places()
-        self._numbers = []
-        for width in (8, 4, 1):
-            names = [name for name in self._types if places.get(name, (0, 0))[0] == width]
-            self._numbers.append((width, names, np.array([places[n][1] for n in names], np.uint64)))
-        self._scratch = np.empty(SCRATCH_WORDS, np.int64)
-        self._text = np.empty(0, np.uint8)
         self.schema = pa.schema(
-            [(header, self._types[name]) for header, name in self._headers.items()],
+            [
+                # Saying that a column has no nulls halves the time to write it to Parquet.
+                pa.field(header, self._types[name], nullable=self._types[name] == pa.string())
+                for header, name in self._headers.items()
+            ],
             {
                 "gridrange.format_version": str(SCHEMA_VERSION),
                 "gridrange.columns": columns,
                 "gridrange.slice_s": str(slice_s or 0),
             },
         )
+        self.rows: Any = np.zeros(_STAGED_ROWS, Row.dtype)
+        self.count = 0
+        offsets: dict[int, dict[str, int]] = {}
+        for name, (width, offset) in _places().items():
+            if name in self._types or (name == "mark" and truth):
+                offsets.setdefault(width, {})[name] = offset
+        self._numbers = [_Numbers(self.rows, *each) for each in offsets.items()]
+        self._texts = {
+            name: (np.zeros(_BATCH_ROWS + 1, np.int32), np.empty(_BATCH_ROWS * LONGEST_TEXT, "u1"))
+            for name in _TEXTS
+            if name in self._types
+        }
+        self._scratch: Any = np.empty(1, Digests.dtype)
+        self._dictionaries = {name: _strings(values) for name, values in CATEGORIES.items()}
+
+    @property
+    def is_full(self) -> bool:
+        """Whether `make` must come before the next `append`."""
+        return self.count + _STAGED_ROWS > _BATCH_ROWS
+
+    def append(self, count: int) -> None:
+        """Add the first `count` of `rows` to the batch."""
+        for numbers in self._numbers:
+            numbers.append(count, self.count)
+        rows = self.rows[:count]
+        for name, (ends, text) in self._texts.items():
+            write_text(rows, _TEXTS[name], ends[self.count :], text, self._scratch)
+        self.count += count
+
+    def make(self) -> pa.RecordBatch:
+        """Finish the batch, and start another."""
+        count, self.count = self.count, 0
+        arrays: dict[str, pa.Array] = {}
+        for numbers in self._numbers:
+            for name, values in zip(numbers.names, numbers.take(count), strict=True):
+                if name == "mark" and self._truth:
+                    arrays |= self._truth.columns(values.view(np.int64))
+                else:
+                    arrays[name] = self._number_column(name, values)
+        for name, (ends, text) in self._texts.items():
+            offsets = ends[: count + 1].copy()
+            present = np.packbits(offsets[1:] != offsets[:-1], bitorder="little")
+            arrays[name] = _array(pa.string(), count, present, offsets, text[: ends[count]].copy())
+        if self._columns == "cic" and not self._truth:
+            offsets = np.arange(count + 1, dtype=np.int32) * len(_UNLABELLED)
+            arrays["label"] = _array(pa.string(), count, None, offsets, _UNLABELLED * count)
+        ordered = [arrays[name] for name in self._headers.values()]
+        return pa.RecordBatch.from_arrays(ordered, schema=self.schema)
 
     def _type(self, name: str) -> pa.DataType:
         type_ = "string" if name in _TEXTS else FEATURES[name].type
@@ -80,23 +152,6 @@ class BatchMaker:
         if type_ == "category":
             return pa.dictionary(pa.int8(), pa.string())
         return pa.type_for_alias(type_)
-
-    def make(self, rows: Any) -> pa.RecordBatch:
-        """A batch that shares no memory with `rows`."""
-        arrays: dict[str, pa.Array] = {}
-        for width, names, fields in self._numbers:
-            if not names:
-                continue
-            # The spare cache line keeps the columns from all falling in the same cache set.
-            columns = np.empty((len(names), len(rows) + 64 // width), f"u{width}")
-            table = rows.view(columns.dtype).reshape(len(rows), Row.dtype.itemsize // width)
-            transpose(table, fields, columns)
-            for name, values in zip(names, columns[:, : len(rows)], strict=True):
-                arrays[name] = self._number_column(name, values)
-        for name in self._types.keys() - arrays.keys():
-            arrays[name] = self._text_column(name, rows)
-        ordered = [arrays[name] for name in self._headers.values()]
-        return pa.RecordBatch.from_arrays(ordered, schema=self.schema)
 
     def _number_column(self, name: str, values: Any) -> pa.Array:
         feature, type_ = FEATURES[name], self._types[name]
@@ -109,17 +164,3 @@ class BatchMaker:
         elif feature.unit == "us" and self._columns == "cicflowmeter":
             values = values.view(np.float64) / 1e6
         return pa.Array.from_buffers(type_, len(values), [None, pa.py_buffer(values)])
-
-    def _text_column(self, name: str, rows: Any) -> pa.Array:
-        count = len(rows)
-        if name not in _TEXTS:
-            if self._truth:
-                return self._truth.column(name, rows["mark"])
-            offsets = np.arange(count + 1, dtype=np.int32) * len(_UNLABELLED)
-            return _array(pa.string(), count, None, offsets, _UNLABELLED * count)
-        if len(self._text) < count * LONGEST_TEXT:
-            self._text = np.empty(count * LONGEST_TEXT, np.uint8)
-        offsets = np.empty(count + 1, np.int32)
-        write_text(rows, _TEXTS[name], offsets, self._text, self._scratch)
-        present = np.packbits(offsets[1:] != offsets[:-1], bitorder="little")
-        return _array(pa.string(), count, present, offsets, self._text[: offsets[-1]].tobytes())

@@ -18,13 +18,13 @@ from capture.flows.merge import Merger, Place
 from capture.kernel.frames import Frame
 from capture.kernel.packet import Skip
 from capture.kernel.records import SECOND
-from capture.kernel.state import TIMEOUT, Flow, Row, State
+from capture.kernel.state import TIMEOUT, Flow, State
 from capture.kernel.tracker import END, track
 
 MOST_MAX_FLOWS = 16_000_000
 MAX_HELD_BYTES = 512 << 20
 SHORTEST_SLICE_S, LONGEST_SLICE_S = 1e-6, 86400
-_BATCH_ROWS = 8192
+_WORTH_MERGING_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,12 @@ class FlowEngine:
         state["whole_frames"] = columns == "cicflowmeter"
         self._flows: Any = np.zeros(max_flows + 1, Flow.dtype)
         self._buckets = np.zeros(1 << max_flows.bit_length(), np.int32)
-        self._rows: Any = np.zeros(_BATCH_ROWS, Row.dtype)
 
         self._containers: dict[int, Container] = {}
         self._ended: set[int] = set()
         self._places: list[Place] = [(0, source) for source in range(len(sources))]  # A heap.
         self._merger = Merger()
-        self._packets = self._made = 0
+        self._packets = self._made = self._left_held = 0
         self._warnings: list[str] = []
         self.complete_until_ns = 0
         """With slices: every row of a slice that starts before this has been handed out."""
@@ -111,7 +110,7 @@ class FlowEngine:
                 yield from self._track(frames)
             else:
                 self._merger.hold(source, frames)
-                yield from self._release()
+                yield from self._release(now=alone)
 
     def finish(self, source: int) -> Iterator[pa.RecordBatch]:
         """Like `end`, in the manner of `take`."""
@@ -124,17 +123,25 @@ class FlowEngine:
         if self._truth:
             self._truth.check_end(source)
         self._ended.add(source)
-        yield from self._release()
-        if len(self._ended) == len(self._sources):
+        last_one = len(self._ended) == len(self._sources)
+        yield from self._release(now=last_one)
+        if last_one:
             last = np.zeros(1, Frame.dtype)
             last["link_type"] = END
             last["time"] = self._state["slice_start"] + self._state["slice"]
             yield from self._track(Chunk(np.frombuffer(b"", np.uint8), last))
 
-    def flush(self) -> list[pa.RecordBatch]:
+    def flush(self) -> Iterator[pa.RecordBatch]:
         """The finished rows that have not yet been handed out."""
+        yield from self._release(now=bool(self._merger))
+        self._collect()
+        if self._maker.count:
+            yield self._batch()
         self.complete_until_ns = int(self._state["slice_start"])
-        return [self._batch()] if self._state["rows"] else []
+
+    def no_rows(self) -> pa.RecordBatch:
+        """An empty batch. Call it only after `flush`."""
+        return self._maker.make()
 
     @property
     def awaited(self) -> int | None:
@@ -176,28 +183,40 @@ class FlowEngine:
             warnings=warnings,
         )
 
-    def _release(self) -> Iterator[pa.RecordBatch]:
+    def _release(self, *, now: bool) -> Iterator[pa.RecordBatch]:
+        """Track what can be merged. That visits every source, so it waits for a worthwhile lot."""
+        if not now and self._merger.held_bytes - self._left_held < _WORTH_MERGING_BYTES:
+            return
         awaited = self.awaited
         if chunk := self._merger.release(None if awaited is None else self._places[0]):
             yield from self._track(chunk)
-        if awaited is not None and self._merger.held_bytes > MAX_HELD_BYTES:
+        self._left_held = self._merger.held_bytes
+        if awaited is not None and self._left_held > MAX_HELD_BYTES:
             raise UserError(
                 f"over {MAX_HELD_BYTES >> 20} MiB of packets are waiting for"
                 f" {self._sources[awaited]}, whose clock has stopped"
             )
 
     def _track(self, chunk: Chunk) -> Iterator[pa.RecordBatch]:
-        data, frames = chunk
-        while len(frames):
-            taken = track(self._states, self._flows, self._buckets, self._rows, data, frames)
+        (data, frames), maker = chunk, self._maker
+        while True:
+            taken = track(self._states, self._flows, self._buckets, maker.rows, data, frames)
+            if taken == len(frames):
+                return
             frames = frames[taken:]
-            if len(frames):
+            self._collect()
+            if maker.is_full:
                 yield self._batch()
 
+    def _collect(self) -> None:
+        if count := int(self._state["rows"]):
+            self._maker.append(count)
+            self._made += count
+            self._state["rows"] = 0
+
     def _batch(self) -> pa.RecordBatch:
-        count, self._state["rows"] = int(self._state["rows"]), 0
-        self._made += count
-        return self._maker.make(self._rows[:count])
+        self.complete_until_ns = int(self._state["slice_start"])
+        return self._maker.make()
 
 
 def _check_options(columns: str, slice_s: float | None, max_flows: int) -> None:

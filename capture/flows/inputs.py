@@ -1,13 +1,13 @@
 """Name, find and read captures: files, folders, gzip, pipes and standard input."""
 
-import gzip
 import io
 import os
 import sys
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO
+
+from isal import igzip, isal_zlib
 
 from capture.errors import UserError
 from capture.flows.container import MAGICS
@@ -16,38 +16,61 @@ Capture = str | os.PathLike[str] | BinaryIO
 """A file, a folder, `-` for standard input, or an open binary stream."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_ERRORS: Any = (igzip.BadGzipFile, isal_zlib.error)
+_GzipFile: Any = igzip.GzipFile  # The standard library's interface, several times as fast.
+_FIRST_READ = 4096
 _SUFFIXES = {".pcap", ".pcapng", ".cap"}
 
 
-class _Rewound(io.RawIOBase):
-    """A stream whose first bytes were read to learn its format, made whole again."""
+class _Rewound(io.BufferedIOBase):
+    """A stream whose first bytes were read to learn its format. Reads take only what is ready."""
 
-    def __init__(self, start: bytes, rest: io.BufferedIOBase) -> None:
-        self._start, self._rest = start, rest
+    def __init__(self, start: bytes, rest: Any) -> None:
+        self._start, self._read = start, getattr(rest, "read1", rest.read)
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int | None = -1) -> bytes:
         start, self._start = self._start[:size], self._start[size:]
-        return start or self._rest.read1(size)
+        return start or self._read(size)
+
+    read1 = read
 
 
 class Input:
-    """One capture to read. A plain file is open only during a read, so any number can be merged."""
+    """One capture to read.
+
+    So that any number can be merged, a plain file is open only during a read, and a gzipped one
+    only from its second read on, when its turn has come.
+    """
 
     def __init__(self, name: str, origin: Path | BinaryIO) -> None:
         self.name, self._origin = name, origin
         self.size = origin.stat().st_size if isinstance(origin, Path) and origin.is_file() else None
-        self.warning: str | None = None
-        self._file: io.BufferedIOBase | None = None
-        self._unzipped: gzip.GzipFile | None = None
-        self._started = False
         self.position = 0
+        self.warning: str | None = None
+        self._file: Any = None
+        self._reader: Any = None
+        self._given = 0
 
     def read(self, buffer: memoryview) -> int:
         """Fill some of `buffer` with what is ready, and return how much: 0 at the end."""
-        file = self._file = self._file or self._open()
-        count = self._read(file, buffer) if self._started else self._read_start(file, buffer)
-        self.position = file.tell() if self.size else self.position + count
-        if not count or (self.size and not self._unzipped):
+        first = not self._given
+        buffer, count = buffer[:_FIRST_READ] if first else buffer, 0
+        try:
+            self._reader = self._reader or self._open()
+            # A pipe gives what it has. A file can fill the buffer without waiting.
+            while count < len(buffer) and (part := self._reader.readinto1(buffer[count:])):
+                count += part
+                if not self.size:
+                    break
+        except EOFError:
+            self.warning = f"{self.name} is cut short: its gzip stream has no end"
+        except _GZIP_ERRORS as error:
+            raise UserError(f"{self.name} is a damaged gzip file: {error}") from None
+        if first and not count:
+            raise UserError(self.warning or f"{self.name} is empty")
+        self._given += count
+        self.position = self._file.tell() if self.size else self._given
+        if not count or (self.size and (first or not isinstance(self._reader, _GzipFile))):
             self.close()
         return count
 
@@ -55,45 +78,24 @@ class Input:
         """Close what was opened here."""
         if self._file and isinstance(self._origin, Path):
             self._file.close()
-        self._file = self._unzipped = None
+        self._file = self._reader = None
 
-    def _open(self) -> io.BufferedIOBase:
-        if not isinstance(self._origin, Path):
-            file = self._origin
-            raw = isinstance(file, io.RawIOBase)
-            return cast(io.BufferedIOBase, io.BufferedReader(file) if raw else file)
-        opened = self._origin.open("rb")
-        if self.position:
-            opened.seek(self.position)
-        return opened
-
-    def _read_start(self, file: io.BufferedIOBase, buffer: memoryview) -> int:
-        self._started, start = True, file.read(len(_GZIP_MAGIC))
-        if start == _GZIP_MAGIC:
-            self._unzipped = gzip.GzipFile(fileobj=cast(BinaryIO, _Rewound(start, file)), mode="rb")
-            count = self._read(file, buffer)
+    def _open(self) -> Any:
+        origin = self._origin
+        self._file = origin.open("rb") if isinstance(origin, Path) else origin
+        reader: Any = self._file
+        start = b""
+        while len(start) < len(_GZIP_MAGIC) and (byte := reader.read(1)):
+            start += byte
+        if self.size:
+            reader.seek(0)
         else:
-            count = len(start)
-            buffer[:count] = start
-        if not count:
-            raise UserError(f"{self.name} is empty")
-        return count
-
-    def _read(self, file: io.BufferedIOBase, buffer: memoryview) -> int:
-        if not self._unzipped:
-            return file.readinto1(buffer)
-        count = 0
-        try:
-            # Each read gives only a little. A file can fill the buffer without waiting.
-            while count < len(buffer) and (part := self._unzipped.readinto1(buffer[count:])):
-                count += part
-                if not self.size:
-                    break
-        except EOFError:
-            self.warning = f"{self.name} is cut short: its gzip stream has no end"
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise UserError(f"{self.name} is a damaged gzip file: {error}") from None
-        return count
+            reader = _Rewound(start, reader)
+        if start == _GZIP_MAGIC:
+            reader = _GzipFile(fileobj=reader, mode="rb")
+        if self._given:
+            reader.seek(self._given)
+        return reader
 
 
 def find_inputs(captures: Sequence[Capture]) -> list[Input]:
@@ -142,6 +144,6 @@ def _is_capture(file: Path) -> bool:
     with file.open("rb") as opened:
         zipped = opened.peek().startswith(_GZIP_MAGIC)
         try:
-            return (gzip.GzipFile(fileobj=opened) if zipped else opened).read(4) in MAGICS
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+            return (_GzipFile(fileobj=opened, mode="rb") if zipped else opened).read(4) in MAGICS
+        except (EOFError, *_GZIP_ERRORS):
             return False

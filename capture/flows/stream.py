@@ -73,19 +73,24 @@ class FlowStream:
         buffer = memoryview(bytearray(size))
         try:
             while (source := engine.awaited) is not None:
-                current, complete = self._inputs[source], engine.complete_until_ns
+                current = self._inputs[source]
                 done -= current.position
                 count = current.read(buffer)
                 done += current.position
                 yield from engine.take(source, buffer[:count]) if count else engine.finish(source)
                 if self._live:
-                    batches = engine.flush()
-                    if not batches and engine.complete_until_ns != complete:
-                        batches = [pa.RecordBatch.from_pylist([], self.schema)]
-                    yield from batches
+                    yield from self._flush()
                 if self._progress:
                     self._progress(done, total)
             yield from engine.flush()
         finally:
             for each in self._inputs:
                 each.close()
+
+    def _flush(self) -> Iterator[pa.RecordBatch]:
+        told = self.complete_until_ns
+        for batch in self._engine.flush():
+            told = self.complete_until_ns
+            yield batch
+        if told != self.complete_until_ns:
+            yield self._engine.no_rows()

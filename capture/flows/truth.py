@@ -52,14 +52,16 @@ class Truth:
                 f" than its {len(marks):,} labels, so they are not its labels"
             )
 
-    def column(self, name: str, marks: Any) -> pa.Array:
-        """The `label`, `role` or `attack_id` of rows."""
-        values, indices = {
-            "label": (LABELS, marks >> _LABEL_SHIFT & 0xFF),
-            "role": (ROLES, marks >> ROLE_SHIFT),
-            "attack_id": (self._attacks, marks & (1 << _LABEL_SHIFT) - 1),
-        }[name]
-        return pa.array(values, pa.string()).take(indices)
+    def columns(self, marks: Any) -> dict[str, pa.Array]:
+        """The `label`, `role` and `attack_id` of rows."""
+        return {
+            name: pa.array(values, pa.string()).take(indices)
+            for name, values, indices in (
+                ("label", LABELS, marks >> _LABEL_SHIFT & 0xFF),
+                ("role", ROLES, marks >> ROLE_SHIFT),
+                ("attack_id", self._attacks, marks & (1 << _LABEL_SHIFT) - 1),
+            )
+        }
 
     def _pack(self, source: str, table: Any) -> Any:
         try:

@@ -43,7 +43,13 @@ def _write_parquet(stream: FlowStream, path: Path) -> None:
     times = [field.name for field in schema if pa.types.is_timestamp(field.type)]
     # Dictionaries and statistics for every column would triple the time, and save little.
     with pq.ParquetWriter(
-        path, schema, compression="snappy", use_dictionary=categories, write_statistics=times
+        path,
+        schema,
+        compression="snappy",
+        use_dictionary=categories,
+        write_statistics=times,
+        write_batch_size=8192,
+        data_page_size=1 << 16,
     ) as writer:
         for group in _row_groups(stream):
             writer.write_table(group)

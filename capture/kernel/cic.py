@@ -2,7 +2,7 @@
 
 import math
 
-from capture.kernel.jit import copy, kernel
+from capture.kernel.jit import copy, inlined, kernel
 from capture.kernel.packet import Packet
 from capture.kernel.records import SECOND
 from capture.kernel.state import Bulks, Cic, CicOneWay, Flow, Row, Spread, State, Way
@@ -14,7 +14,7 @@ _MICROSECOND = 1000.0
 _FIN, _SYN, _RST, _PSH, _ACK, _URG, _ECE, _CWR = range(8)
 
 
-@kernel
+@inlined
 def _add(spread: Spread, value: float) -> None:
     count = spread.count
     if count:
@@ -43,7 +43,7 @@ def _join(spread: Spread, other: Spread) -> None:
         spread.total += other.total
 
 
-@kernel
+@inlined
 def _add_to_bulk(bulks: Bulks, time: int, size: int) -> None:
     if not bulks.run_packets or time - bulks.run_end > _BULK_GAP:
         bulks.run_start, bulks.run_packets, bulks.run_bytes = time, 0, 0
@@ -61,7 +61,7 @@ def _add_to_bulk(bulks: Bulks, time: int, size: int) -> None:
     bulks.run_end = time
 
 
-@kernel
+@inlined
 def count_packet(state: State, flow: Flow, packet: Packet, direction: int) -> None:
     """Add a packet to the flow's row, before the connection's `last` moves on to it."""
     tally, time = flow.tally, packet.time
@@ -98,12 +98,12 @@ def count_packet(state: State, flow: Flow, packet: Packet, direction: int) -> No
     tally.packets += 1
 
 
-@kernel
+@inlined
 def _ratio(amount: float, per: float) -> float:
     return amount / per if per else 0.0
 
 
-@kernel
+@inlined
 def _summary(state: State, spread: Spread, unit: float) -> tuple[float, float, float, float]:
     """The least, the greatest, the mean and the standard deviation."""
     if spread.count < 2:

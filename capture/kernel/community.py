@@ -1,18 +1,21 @@
 """Community ID, version 1 with seed 0: the flow hash that Zeek, Suricata and Wireshark share.
 
-SHA-1 is written out because a call to hashlib would cost more than all the rest of a row.
+SHA-1 is written out, over many rows at once so that it runs in vector registers. A call to hashlib
+would cost more than all the rest of a row.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from capture.kernel.jit import Bytes, kernel
 from capture.kernel.packet import ICMP, IPV4, IS_ICMP, NO_PROTOCOL, SCTP, TCP, UDP
+from capture.kernel.records import Record
 from capture.kernel.state import Row
 
-SCRATCH_WORDS = 80
-_WORD = 0xFFFFFFFF
+LANES = 32
+_START = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
+_ROUND_CONSTANTS = (0x5A827999, 0x6ED9EBA1, 0x8F1BBCDC, 0xCA62C1D6)
 _BASE64 = np.frombuffer(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/", np.uint8
 )
@@ -27,52 +30,47 @@ for _row, _requests, _replies in (
     _COUNTERPARTS[_row, _requests + _replies] = _replies + _requests
 
 
-@kernel
-def _rotate(word: int, bits: int) -> Any:
-    return np.uint32(np.uint32(word << bits) | np.uint32(word) >> 32 - bits)
+class Digests(Record):
+    """SHA-1's message words and its five state words, with a lane for each row."""
+
+    words: Annotated[Any, np.dtype((np.uint32, (80, LANES)))]
+    state: Annotated[Any, np.dtype((np.uint32, (5, LANES)))]
 
 
 @kernel
-def _sha1(words: Any) -> None:
-    """Replace one padded block, in the first 16 words, with its digest, in the first 5."""
-    start = (0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476, 0xC3D2E1F0)
-    a, b, c, d, e = start
+def _rotate(word: Any, bits: int) -> Any:
+    return word << bits | word >> 32 - bits
+
+
+@kernel
+def _sha1(digests: Digests) -> None:
+    """Digest each lane's one padded block."""
+    words, state = digests.words, digests.state
+    for step in range(64):
+        for lane in range(LANES):
+            mixed = words[step + 13, lane] ^ words[step + 8, lane] ^ words[step + 2, lane]
+            words[step + 16, lane] = _rotate(np.int64(mixed ^ words[step, lane]), 1)
+    for index in range(5):
+        for lane in range(LANES):
+            state[index, lane] = _START[index]
     for step in range(80):
-        if step >= 16:
-            mixed = words[step - 3] ^ words[step - 8] ^ words[step - 14] ^ words[step - 16]
-            words[step] = _rotate(mixed, 1)
-        if step < 20:
-            term = (d ^ b & (c ^ d)) + 0x5A827999
-        elif 40 <= step < 60:
-            term = (b & c | d & (b | c)) + 0x8F1BBCDC
-        else:
-            term = (b ^ c ^ d) + (0x6ED9EBA1 if step < 40 else 0xCA62C1D6)
-        a, b, c, d, e = (
-            (term + e + words[step] + _rotate(a, 5)) & _WORD,
-            a,
-            _rotate(b, 30) + 0,
-            c,
-            d,
-        )
-    for index, word in enumerate((a, b, c, d, e)):
-        words[index] = start[index] + word & _WORD
+        phase = step // 20
+        constant = _ROUND_CONSTANTS[phase]
+        for lane in range(LANES):
+            a, b, c, d = state[0, lane], state[1, lane], state[2, lane], state[3, lane]
+            choice, parity, majority = d ^ b & (c ^ d), b ^ c ^ d, b & c | d & (b | c)
+            term = parity if phase & 1 else majority if phase else choice
+            total = np.int64(term + state[4, lane] + words[step, lane]) + constant
+            state[0, lane], state[1, lane] = total + _rotate(np.int64(a), 5), a
+            state[2, lane], state[3, lane], state[4, lane] = _rotate(np.int64(b), 30), c, d
+    for index in range(5):
+        for lane in range(LANES):
+            state[index, lane] += _START[index]
 
 
 @kernel
-def _append(words: Any, halves: int, value: int, count: int) -> int:
-    """Append the low `count` 16-bit halves of `value` to a message that has `halves` of them."""
-    for index in range(count):
-        half = value >> 16 * (count - 1 - index) & 0xFFFF
-        words[halves + index >> 1] |= half if (halves + index) & 1 else half << 16
-    return halves + count
-
-
-@kernel
-def write_community_id(out: Bytes, at: int, row: Row, words: Any) -> int:
-    """Write the row's id, if it is IP, and return where it ends."""
+def _write_block(words: Any, lane: int, row: Row) -> None:
     key = row.key
-    if key.protocol == NO_PROTOCOL:
-        return at
     first, second = key.ends[0], key.ends[1]
     first_port, second_port, one_way = first.port, second.port, False
     if key.protocol_type == IS_ICMP:
@@ -80,33 +78,51 @@ def write_community_id(out: Bytes, at: int, row: Row, words: Any) -> int:
         second_port = _COUNTERPARTS[0 if key.protocol == ICMP else 1, first_port]
         one_way = second_port < 0
         second_port = row.cic.icmp_code & 0xFF if one_way else second_port
+    a, b = first_port, second_port
     if first.high != second.high:
-        reverse = np.uint64(first.high) > np.uint64(second.high)
+        a, b = first.high, second.high
     elif first.low != second.low:
-        reverse = np.uint64(first.low) > np.uint64(second.low)
-    else:
-        reverse = np.uint64(first_port) > np.uint64(second_port)
-    if reverse and not one_way:
+        a, b = first.low, second.low
+    if (a > b) != (a ^ b < 0) and not one_way:  # Compared without sign.
         first, second, first_port, second_port = second, first, second_port, first_port
 
-    for index in range(16):
-        words[index] = 0
-    halves = 1  # The seed
-    for end in (first, second):
-        if key.ether_type == IPV4:
-            halves = _append(words, halves, end.low, 2)
-        else:
-            halves = _append(words, _append(words, halves, end.high, 4), end.low, 4)
-    halves = _append(words, halves, key.protocol << 8, 1)
+    # The 16-bit seed comes first, so each word has the end of one field and the start of another.
+    parts = 1 if key.ether_type == IPV4 else 4
+    carry = 0
+    for index in range(2 * parts):
+        end, left = first if index < parts else second, parts - 1 - (index & parts - 1)
+        part = (end.high if left > 1 else end.low) >> 32 * (left & 1)
+        words[index, lane], carry = carry << 16 | part >> 16 & 0xFFFF, part & 0xFFFF
+    count = 2 * parts + 1
+    words[count - 1, lane] = carry << 16 | (key.protocol & 0xFF) << 8
     if key.protocol in (TCP, UDP, SCTP) or key.protocol_type == IS_ICMP:
-        halves = _append(words, halves, first_port << 16 | second_port, 2)
-    _append(words, halves, 0x8000, 1)
-    words[15] = 16 * halves
-    _sha1(words)
+        words[count, lane] = first_port << 16 | second_port
+        count += 1
+    words[count, lane], words[15, lane] = 1 << 31, 32 * count
 
-    words[5] = 0
-    out[at], out[at + 1], out[at + 29] = _VERSION, _COLON, _PADDING
-    for digit in range(27):
-        word, bit = 6 * digit >> 5, 6 * digit & 31
-        out[at + 2 + digit] = _BASE64[(words[word] << 32 | words[word + 1]) >> 58 - bit & 63]
+
+@kernel
+def digest_rows(digests: Digests, rows: list[Row]) -> None:
+    """Hash up to `LANES` rows, each in its lane."""
+    for index in range(16):
+        for lane in range(LANES):
+            digests.words[index, lane] = 0
+    for lane in range(len(rows)):
+        _write_block(digests.words, lane, rows[lane])
+    _sha1(digests)
+
+
+@kernel
+def write_community_id(out: Bytes, at: int, row: Row, digests: Digests, lane: int) -> int:
+    """Write the id of the row in a lane, if it is IP, and return where it ends."""
+    if row.key.protocol == NO_PROTOCOL:
+        return at
+    text, state = out[at : at + 30], digests.state
+    text[0], text[1], text[29] = _VERSION, _COLON, _PADDING
+    for triple in range(7):
+        word, bit = 24 * triple >> 5, 24 * triple & 31
+        following = np.int64(state[word + 1, lane]) if word < 4 else np.int64(0)
+        bits = (np.int64(state[word, lane]) << 32 | following) >> 40 - bit
+        for digit in range(4 if triple < 6 else 3):
+            text[2 + 4 * triple + digit] = _BASE64[bits >> 18 - 6 * digit & 63]
     return at + 30

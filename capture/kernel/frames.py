@@ -8,7 +8,7 @@ from capture.kernel.records import SECOND, Record
 
 MAX_FRAME_BYTES = 1 << 20
 MAX_BLOCK_BYTES = 16 << 20
-MAX_INTERFACES = 1024
+MAX_INTERFACES = 256
 LAST_SECOND = 1 << 33  # The year 2242, which leaves room for sums of times in 64 bits.
 
 # Link types of our own, for entries that are not ordinary frames.

@@ -6,6 +6,7 @@ length, `_INCOMPLETE` when the header is cut short, or `_FOREIGN` when it is not
 
 from capture.kernel.jit import Bytes, be16, be32, fingerprint, kernel, le16, mix, u8
 from capture.kernel.packet import TCP, Packet
+from capture.kernel.readings import watch_registers, watch_text
 from capture.kernel.records import SECOND
 from capture.kernel.state import Flow, State
 from capture.kernel.tables import recall
@@ -61,6 +62,10 @@ def _modbus(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) 
     if way == flow.connection.server:
         signals.grid_exceptions += code >> 7
         _note(flow, code & 0x7F, _REPORT)
+        answers_last = be16(message, 0) == flow.connection.sides[1 - way].message_counter
+        if code in (3, 4) and answers_last and flow.connection.request:
+            registers = message[9 : 6 + length]
+            watch_registers(state, signals, flow.connection.request, packet.now, registers)
         return 6 + length
     if code in (5, 6, 15, 16, 21, 22, 23):
         _note(flow, code, _WRITE)
@@ -72,7 +77,8 @@ def _modbus(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) 
         target |= be16(message, 8)
         signals.modbus_quantity += 1 if code in (5, 6, 22) else be16(message, 10)
     ends = packet.key.ends
-    known = recall(state.pairs, mix(mix(ends[0].host, target), ends[1].host), packet.now)
+    request = flow.connection.request = mix(ends[1].host, target)
+    known = recall(state.pairs, mix(request, ends[0].host), packet.now)
     signals.modbus_new_targets += not known.seen
     known.seen = packet.now
     return 6 + length
@@ -91,10 +97,13 @@ def _mqtt_integer(message: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _mqtt_name(state: State, flow: Flow, packet: Packet, message: Bytes, at: int) -> None:
-    """A topic or client id belongs to the host that used it first, until that one falls silent."""
+def _mqtt_name(state: State, flow: Flow, packet: Packet, message: Bytes, at: int) -> int:
+    """A topic or client id belongs to the host that used it first, until that one falls silent.
+
+    Returns the name's hash, or 0 if there is none.
+    """
     if at + 2 > len(message) or not 0 < be16(message, at) <= len(message) - at - 2:
-        return
+        return 0
     digest = fingerprint(message, at + 2, at + 2 + be16(message, at))
     name = recall(state.names, mix(digest, u8(message, 0) >> 4), packet.now)
     sender = packet.key.ends[0].host
@@ -102,6 +111,7 @@ def _mqtt_name(state: State, flow: Flow, packet: Packet, message: Bytes, at: int
         name.sender, name.seen = sender, packet.now
     else:
         flow.signals.mqtt_borrowed_names += 1
+    return digest
 
 
 @kernel
@@ -119,7 +129,10 @@ def _mqtt(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) ->
     signals.mqtt_publishes += code == publish
     signals.mqtt_subscribes += code == subscribe
     if code == publish and from_client:
-        _mqtt_name(state, flow, packet, message, at)
+        topic = _mqtt_name(state, flow, packet, message, at)
+        if topic and end <= len(message):
+            body_at = at + 2 + be16(message, at) + (2 if flags & 6 else 0)  # After any packet id.
+            watch_text(state, signals, topic, packet.now, message[body_at:end])
     elif code == connect and at + 2 <= len(message):
         level_at = at + 2 + be16(message, at)
         at = level_at + 4

@@ -1,6 +1,6 @@
 """The `link` and `host` groups: who owns which address, and how busy and how new hosts are."""
 
-from capture.kernel.jit import kernel, mix
+from capture.kernel.jit import inlined, kernel, mix
 from capture.kernel.packet import (
     ARP_REPLY,
     ARP_REQUEST,
@@ -11,11 +11,12 @@ from capture.kernel.packet import (
     NO_MAC,
     NO_PROTOCOL,
     Endpoint,
+    Key,
     Packet,
 )
 from capture.kernel.records import SECOND
 from capture.kernel.state import Connection, Flow, Host, Rate, State, Station
-from capture.kernel.tables import age_s, recall
+from capture.kernel.tables import age_s, expect, recall
 
 _MINUTE = 60 * SECOND
 _ARP_ANSWER_TIME = 5 * SECOND
@@ -24,7 +25,7 @@ _ARP_ANSWER_TIME = 5 * SECOND
 _NEWCOMER_WAIT, _RESIDENT_WAIT = 30 * SECOND, 600 * SECOND
 
 
-@kernel
+@inlined
 def _rate(rate: Rate, periods: float, amount: int) -> float:
     """Add to a rate, and estimate the total over the last whole period."""
     period = int(periods)
@@ -35,14 +36,14 @@ def _rate(rate: Rate, periods: float, amount: int) -> float:
     return rate.current + rate.previous * (period + 1 - periods)
 
 
-@kernel
+@inlined
 def _host(state: State, end: Endpoint, now: int) -> Host:
     host = recall(state.hosts, end.host, now)
     host.seen = now
     return host
 
 
-@kernel
+@inlined
 def station_of(state: State, mac: int, now: int) -> Station:
     """What is known of a MAC that has just sent a frame."""
     station = recall(state.stations, mix(mac, 0), now)
@@ -56,7 +57,7 @@ def _contest(flow: Flow, host: Host, mac: int, now: int) -> None:
     flow.signals.owner_silence_s = max(flow.signals.owner_silence_s, age_s(now, host.owner_seen))
 
 
-@kernel
+@inlined
 def _conflicts(flow: Flow, packet: Packet, host: Host, station: Station, mac: int) -> bool:
     """Note that a MAC uses the packet's source address, and tell whether another one owns it."""
     source, now = packet.key.ends[0], packet.now
@@ -96,7 +97,7 @@ def _watch_arp(state: State, flow: Flow, packet: Packet, way: int, sender: Host)
         recall(station.claims, sender.key, now).seen = now
 
 
-@kernel
+@inlined
 def _watch_link(
     state: State, flow: Flow, packet: Packet, way: int, sender: Host, receiver: Host
 ) -> None:
@@ -123,10 +124,23 @@ def _watch_link(
 
 
 @kernel
-def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -> None:
-    key, signals = flow.connection.key, flow.signals
+def _pair_key(key: Key) -> int:
     service = key.ends[1].port << 16 | key.protocol_type << 8 | key.protocol & 0xFF
-    pair = recall(state.pairs, mix(mix(key.ends[0].host, key.ends[1].host), service), now)
+    return mix(mix(key.ends[0].host, key.ends[1].host), service)
+
+
+@kernel
+def expect_hosts(state: State, packet: Packet) -> None:
+    """Start fetching what `watch_hosts` will need if the packet starts a flow."""
+    expect(state.pairs, _pair_key(packet.key))
+    expect(state.hosts, packet.key.ends[0].host)
+    expect(state.stations, mix(packet.src_mac, 0))
+
+
+@kernel
+def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -> None:
+    signals = flow.signals
+    pair = recall(state.pairs, _pair_key(flow.connection.key), now)
     signals.new_pair = is_new and not pair.seen
     pair.seen = now
     signals.pair_age_s = age_s(now, pair.first)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,6 +12,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
@@ -36,22 +38,36 @@ def _cache_folder() -> str:
 CACHE_FOLDER = _cache_folder()
 
 
+class _QuickCache(FunctionCache):
+    """Loads without Numba's compiler tables, which take a third of a second and are not needed."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        load: Any = self._load_overload
+        return load(sig, target_context)
+
+
 def entry(function: _Function) -> _Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
-    usual, _config.CACHE_DIR = _config.CACHE_DIR, CACHE_FOLDER
     compile_: Any = numba.njit
-    try:
-        return cast(_Function, compile_(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # Nowhere is writable, so every process compiles for itself.
-        return cast(_Function, compile_(nogil=True, **_OPTIONS)(function))
-    finally:
-        _config.CACHE_DIR = usual
+    cache: Any = _QuickCache
+    dispatcher = compile_(nogil=True, **_OPTIONS)(function)
+    usual, _config.CACHE_DIR = _config.CACHE_DIR, CACHE_FOLDER
+    with suppress(RuntimeError):  # Nowhere is writable, so every process compiles for itself.
+        dispatcher._cache = cache(function)
+    _config.CACHE_DIR = usual
+    return cast(_Function, dispatcher)
 
 
 def kernel(function: _Function) -> _Function:
     """Let other kernels call a function."""
     register: Any = register_jitable
     return cast(_Function, register(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A kernel that nearly every packet runs, and that is worth its copy in each caller."""
+    register: Any = register_jitable
+    return cast(_Function, register(forceinline=True, **_OPTIONS)(function))
 
 
 def _operation(result: Any, generate: Callable[..., Any]) -> Any:
@@ -111,6 +127,21 @@ def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     _ir_tools.raw_memcpy(builder, arguments[0], arguments[1], size, 1)
     return context.get_dummy_value()
 
+
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    table, word = signature.args[0], ir.IntType(32)
+    array = context.make_array(table)(context, builder, arguments[0])
+    start = builder.bitcast(builder.gep(array.data, [arguments[1]]), _ir_tools.voidptr_t)
+    type_ = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
+    fetch = _ir_tools.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0")
+    size = context.get_abi_sizeof(context.get_data_type(table.dtype))
+    for offset in range(0, max(size, 65), 64):
+        builder.call(fetch, [builder.gep(start, [word(offset)]), word(0), word(3), word(1)])
+    return context.get_dummy_value()
+
+
+prefetch: Callable[[Any, int], None] = _operation(types.none, _prefetch)
+"""Start loading an array's element, and 128 bytes at least, into the cache. Any index is safe."""
 
 mix: Callable[[int, int], int] = _operation(types.int64, _mix)
 """Hash two integers into one, by folding their 128-bit product."""

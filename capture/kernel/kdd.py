@@ -7,7 +7,7 @@ the same for each connection as a quiet network does.
 
 import numpy as np
 
-from capture.kernel.jit import copy, kernel, mix
+from capture.kernel.jit import copy, inlined, kernel, mix
 from capture.kernel.packet import (
     EAPOL,
     ICMP,
@@ -74,7 +74,7 @@ def name_service(connection: Connection, packet: Packet) -> None:
     connection.service = service
 
 
-@kernel
+@inlined
 def _group_hash(connection: Connection, kind: int) -> int:
     key = connection.key
     detail = key.ends[0].port if kind == _HOST_AND_PORT else connection.service
@@ -82,7 +82,7 @@ def _group_hash(connection: Connection, kind: int) -> int:
     return mix(host, kind if kind == _HOST else detail << 2 | kind)
 
 
-@kernel
+@inlined
 def _find(windows: Windows, hash_: int) -> int:
     """The group with this hash, or the empty group 0."""
     index = windows.buckets[hash_ & OPENINGS - 1] + 0
@@ -91,7 +91,7 @@ def _find(windows: Windows, hash_: int) -> int:
     return index
 
 
-@kernel
+@inlined
 def _count(windows: Windows, opening: Opening, window: int, step: int) -> None:
     """Add a connection to a window's counts, or with a step of -1 take it out."""
     for kind in range(4):
@@ -167,7 +167,7 @@ def look_around(windows: Windows, flow: Flow, clock: int, is_new: bool) -> None:
     _recount(windows, connection, 1)
 
 
-@kernel
+@inlined
 def _rates(others: Counts, pairs: int, error: int) -> tuple[int, float, float, float]:
     """With the connection itself: the count, and the SYN-error, rejection and diversity rates."""
     count = others.connections + 1

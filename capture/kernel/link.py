@@ -1,6 +1,6 @@
 """Decode link headers, down to the network layer."""
 
-from capture.kernel.jit import Bytes, be16, be32, kernel, le16, le32, mix, u8
+from capture.kernel.jit import Bytes, be16, be32, inlined, kernel, le16, le32, mix, u8
 from capture.kernel.network import decode_ip
 from capture.kernel.packet import (
     ARP,
@@ -33,7 +33,7 @@ _BSD_IPV6 = (10, 23, 24, 28, 30)
 _NO_TRANSMITTER = (7, 12, 13)  # Control wrapper, CTS and ACK.
 
 
-@kernel
+@inlined
 def _mac(frame: Bytes, at: int) -> int:
     return be16(frame, at) << 32 | be32(frame, at + 2)
 
@@ -119,7 +119,7 @@ def _wifi(packet: Packet, frame: Bytes) -> int:
     return 0
 
 
-@kernel
+@inlined
 def _outer_header(packet: Packet, frame: Bytes, link_type: int) -> int:
     """Find the MACs, the first EtherType and where its header starts."""
     packet.src_mac = packet.dst_mac = NO_MAC

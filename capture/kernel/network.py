@@ -1,6 +1,6 @@
 """Decode IP and the transport header. Lengths come from the headers, not from the capture."""
 
-from capture.kernel.jit import Bytes, be16, be32, be64, kernel, u8
+from capture.kernel.jit import Bytes, be16, be32, be64, inlined, kernel, u8
 from capture.kernel.packet import (
     ICMP,
     ICMPV6,
@@ -32,7 +32,7 @@ def _fragment(packet: Packet, offset: int, more: int) -> None:
     packet.wrong_fragment = (more != 0 and size % 8 != 0) or (offset != 0 and offset + size > 65535)
 
 
-@kernel
+@inlined
 def _ipv4(packet: Packet, frame: Bytes) -> int:
     at = packet.network_at
     if at + 20 > len(frame):
@@ -84,7 +84,7 @@ def _ipv6(packet: Packet, frame: Bytes) -> int:
     return Skip.NESTED_TOO_DEEP.value
 
 
-@kernel
+@inlined
 def _transport(packet: Packet, frame: Bytes) -> int:
     key, at = packet.key, packet.transport_at
     if key.protocol == TCP:
@@ -115,7 +115,7 @@ def _transport(packet: Packet, frame: Bytes) -> int:
     return 0
 
 
-@kernel
+@inlined
 def decode_ip(packet: Packet, frame: Bytes) -> int:
     """Decode from `network_at` on, or return the reason to skip the packet."""
     skip = _ipv4(packet, frame) if packet.key.ether_type == IPV4 else _ipv6(packet, frame)

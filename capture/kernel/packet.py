@@ -96,6 +96,11 @@ class Packet(Record):
     first_fragment: bool
     later_fragment: bool
     wrong_fragment: bool
+    # Keys into the engine's memories, worked out early so that they can be fetched meanwhile.
+    content: int
+    frame_key: int
+    segment_key: int
+    payload_key: int
     # Found later, by comparing the packet with its flow.
     retransmitted: bool
     keep_alive: bool

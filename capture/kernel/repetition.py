@@ -1,6 +1,6 @@
 """The `repetition` group: what relaying, tampering and replay leave on the wire."""
 
-from capture.kernel.jit import Bytes, be32, fingerprint, kernel, mix, u8
+from capture.kernel.jit import Bytes, be32, fingerprint, inlined, kernel, mix, u8
 from capture.kernel.packet import (
     FIN,
     IS_ARP,
@@ -15,7 +15,7 @@ from capture.kernel.packet import (
 )
 from capture.kernel.records import SECOND
 from capture.kernel.state import Flow, Signals, State
-from capture.kernel.tables import age_s, recall
+from capture.kernel.tables import age_s, expect, recall
 from capture.kernel.tcp import ahead
 
 _RELAY_TIME = 5 * SECOND
@@ -37,7 +37,7 @@ def _tcp_timestamp(packet: Packet, frame: Bytes) -> int:
     return 0
 
 
-@kernel
+@inlined
 def _watch_tcp(flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
     signals, sides = flow.signals, flow.connection.sides
     signals.stale_segments += packet.stale
@@ -57,9 +57,9 @@ def _watch_tcp(flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
     signals.unacknowledged_bytes = in_flight
 
 
-@kernel
-def _watch_frame(state: State, signals: Signals, packet: Packet, digest: int) -> None:
-    frame = recall(state.frames, digest, packet.now)
+@inlined
+def _watch_frame(state: State, signals: Signals, packet: Packet) -> None:
+    frame = recall(state.frames, packet.frame_key, packet.now)
     if frame.seen:
         signals.repeated_frames += 1
         age = age_s(packet.now, frame.seen)
@@ -67,16 +67,11 @@ def _watch_frame(state: State, signals: Signals, packet: Packet, digest: int) ->
     frame.seen = packet.now
 
 
-@kernel
-def _watch_segment(state: State, flow: Flow, packet: Packet, way: int, content: int) -> None:
+@inlined
+def _watch_segment(state: State, flow: Flow, packet: Packet) -> None:
     """Compare a packet with the last one that had its place in the connection."""
-    place, is_tcp = packet.ip_id, packet.key.protocol == TCP
-    if is_tcp and packet.payload_bytes:
-        place = packet.sequence
-    elif is_tcp:
-        place = mix(packet.sequence << 8 | packet.flags, packet.acknowledgement << 16 | place)
-    segment = recall(state.segments, mix(flow.connection.serial << 1 | way, place), packet.now)
-    content = content << 20 | packet.payload_bytes & 0xFFFFF
+    segment = recall(state.segments, packet.segment_key, packet.now)
+    content = packet.content << 20 | packet.payload_bytes & 0xFFFFF
     packet.relayed = packet.now - segment.seen <= _RELAY_TIME and segment.sender != packet.src_mac
     if packet.relayed:
         flow.signals.relayed_packets += 1
@@ -87,11 +82,11 @@ def _watch_segment(state: State, flow: Flow, packet: Packet, way: int, content: 
     segment.seen, segment.sender, segment.detail = packet.now, packet.src_mac, content
 
 
-@kernel
-def _watch_payload(state: State, flow: Flow, packet: Packet, content: int) -> None:
+@inlined
+def _watch_payload(state: State, flow: Flow, packet: Packet) -> None:
     """Look for the same payload, sent earlier to the same host."""
     signals, ends, serial = flow.signals, packet.key.ends, flow.connection.serial
-    payload = recall(state.payloads, mix(content, ends[1].host), packet.now)
+    payload = recall(state.payloads, packet.payload_key, packet.now)
     if not payload.seen:
         payload.sender = ends[0].host
     else:
@@ -105,7 +100,7 @@ def _watch_payload(state: State, flow: Flow, packet: Packet, content: int) -> No
     payload.seen, payload.detail = packet.now, serial
 
 
-@kernel
+@inlined
 def _watch_response(flow: Flow, packet: Packet, way: int) -> None:
     client = flow.connection.sides[1 - flow.connection.server]
     if way != flow.connection.server:
@@ -114,6 +109,24 @@ def _watch_response(flow: Flow, packet: Packet, way: int) -> None:
         wait = age_s(packet.now, client.asked)
         flow.signals.response_time_s = max(flow.signals.response_time_s, wait)
         client.asked = 0
+
+
+@kernel
+def digest_packet(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
+    """Work out the keys that `watch_repetition` needs."""
+    place, is_tcp = packet.ip_id, packet.key.protocol == TCP
+    if is_tcp and packet.payload_bytes:
+        place = packet.sequence
+    elif is_tcp:
+        place = mix(packet.sequence << 8 | packet.flags, packet.acknowledgement << 16 | place)
+    packet.segment_key = mix(flow.connection.serial << 1 | way, place)
+    expect(state.segments, packet.segment_key)
+    packet.content = fingerprint(frame, packet.payload_at, packet.payload_end)
+    if packet.payload_bytes:
+        packet.payload_key = mix(packet.content, packet.key.ends[1].host)
+        expect(state.payloads, packet.payload_key)
+    packet.frame_key = mix(fingerprint(frame, packet.link_at, packet.payload_at), packet.content)
+    expect(state.frames, packet.frame_key)
 
 
 @kernel
@@ -126,17 +139,15 @@ def watch_repetition(state: State, flow: Flow, packet: Packet, frame: Bytes, way
         key.wifi_type == WIFI_CONTROL or packet.wifi_flags & WIFI_RETRY
     ):
         return  # Like ARP, these repeat by nature.
-    content = fingerprint(frame, packet.payload_at, packet.payload_end)
-    headers = fingerprint(frame, packet.link_at, packet.payload_at)
-    _watch_frame(state, flow.signals, packet, mix(headers, content))
+    _watch_frame(state, flow.signals, packet)
     if key.protocol == NO_PROTOCOL:
         return
     if key.protocol == TCP:
         _watch_tcp(flow, packet, frame, way)
     if packet.keep_alive:
         return
-    _watch_segment(state, flow, packet, way, content)
+    _watch_segment(state, flow, packet)
     if packet.payload_bytes and not packet.relayed and not packet.retransmitted:
         _watch_response(flow, packet, way)
         if packet.payload_end - packet.payload_at >= _SHORTEST_PAYLOAD:
-            _watch_payload(state, flow, packet, content)
+            _watch_payload(state, flow, packet)

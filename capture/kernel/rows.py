@@ -2,7 +2,7 @@
 
 from capture.kernel.cic import count_packet, finish_cic
 from capture.kernel.grid import watch_messages
-from capture.kernel.hosts import watch_hosts
+from capture.kernel.hosts import expect_hosts, watch_hosts
 from capture.kernel.jit import Bytes, copy, fill, kernel
 from capture.kernel.kdd import finish_kdd, look_around, name_service, note_error
 from capture.kernel.packet import (
@@ -18,7 +18,7 @@ from capture.kernel.packet import (
     Packet,
 )
 from capture.kernel.radio import watch_radio
-from capture.kernel.repetition import watch_repetition
+from capture.kernel.repetition import digest_packet, watch_repetition
 from capture.kernel.state import ROLE_SHIFT, Flow, Row, State
 from capture.kernel.tables import age_s
 from capture.kernel.tcp import OTH, SF, follow_tcp
@@ -84,6 +84,10 @@ def add_packet(
 ) -> None:
     """Add a packet to its connection and to the row being filled."""
     connection, tally = flow.connection, flow.tally
+    if state.with_signals:
+        if is_new:
+            expect_hosts(state, packet)
+        digest_packet(state, flow, packet, frame, way)
     if packet.key.protocol == TCP and not packet.later_fragment:
         error = connection.error
         follow_tcp(connection, packet, way)

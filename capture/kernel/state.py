@@ -11,6 +11,8 @@ OPENINGS = 1 << 15
 """The most connections that the two-second KDD window holds."""
 ORPHANS = 256
 """The most fragments that can wait for the first fragment of their datagram."""
+READINGS = 8
+"""How many numbers of each message are followed."""
 ROLE_SHIFT = 48
 """A mark holds the role above this bit, so stronger marks are greater."""
 
@@ -105,6 +107,7 @@ class Connection(Record):
     opening: int  # Its serial number among IP connections, for the KDD windows.
     first: int
     last: int
+    request: int  # A hash of the last Modbus request's server, unit, function and address.
     service: Int32
     server: Int32  # The side that has the service's port.
     flag: Int32
@@ -250,6 +253,12 @@ class Sighting(Memory):
     detail: int
 
 
+class Series(Memory):
+    steps: int
+    last: Annotated[list[float], READINGS]
+    usual: Annotated[list[float], READINGS]
+
+
 class Datagram(Memory):
     key_of_first: Key
     orphans: int
@@ -291,6 +300,7 @@ class State(Record):
     stations: Annotated[list[Station], 1 << 14]
     pairs: Annotated[list[Memory], 1 << 16]
     names: Annotated[list[Sighting], 1 << 14]
+    series: Annotated[list[Series], 1 << 12]
     segments: Annotated[list[Sighting], 1 << 14]
     payloads: Annotated[list[Sighting], 1 << 17]
     frames: Annotated[list[Memory], 1 << 17]

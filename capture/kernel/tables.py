@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from capture.kernel.jit import fill, kernel
+from capture.kernel.jit import fill, inlined, kernel, prefetch
 from capture.kernel.records import SECOND
 from capture.kernel.state import Memory, Pool
 
@@ -42,6 +42,18 @@ def remove(pool: Pool, buckets: Any, slots: Any, index: int) -> None:
     slot.chain, pool.free = pool.free, index
 
 
+@inlined
+def _first_way(table: Any, key: int) -> int:
+    return (key >> 8) * _WAYS & len(table) - 1
+
+
+@inlined
+def expect(table: Any, key: int) -> None:
+    """Start fetching what `recall` will need. Waiting for memory is most of a lookup's cost."""
+    prefetch(table, _first_way(table, key))
+    prefetch(table, _first_way(table, key) + 1)
+
+
 @kernel
 def recall(table: list[_Entry], key: int, now: int) -> _Entry:
     """The entry for `key`, whose `seen` is 0 if it is new. The caller then sets `seen`.
@@ -50,7 +62,7 @@ def recall(table: list[_Entry], key: int, now: int) -> _Entry:
     known, so a flood of one-off keys does not push out the grid's own devices.
     """
     key |= 1  # Empty entries have key 0.
-    start = (key >> 8) * _WAYS & len(table) - 1
+    start = _first_way(table, key)
     for index in range(start, start + _WAYS):
         if table[index].key == key:
             return table[index]

@@ -1,7 +1,7 @@
 """Follow a TCP connection: its sequence numbers, and its state as a KDD flag."""
 
 from capture.features import CATEGORIES
-from capture.kernel.jit import kernel
+from capture.kernel.jit import inlined
 from capture.kernel.packet import ACK, FIN, RST, SYN, Packet
 from capture.kernel.state import Connection
 
@@ -12,13 +12,13 @@ SF, S0, S1, S2, S3, SH, REJ, RSTO, RSTR, RSTOS0, OTH = (
 NO_ERROR, SYN_ERROR, REJECTION = 0, 1, 2
 
 
-@kernel
+@inlined
 def ahead(number: int, other: int) -> int:
     """How far one 32-bit counter is ahead of another; negative when it is behind."""
     return (number - other + (1 << 31) & 0xFFFFFFFF) - (1 << 31)
 
 
-@kernel
+@inlined
 def _follow_sequence(connection: Connection, packet: Packet, way: int) -> None:
     side, peer, flags = connection.sides[way], connection.sides[1 - way], packet.flags
     if flags & ACK and (
@@ -43,7 +43,7 @@ def _follow_sequence(connection: Connection, packet: Packet, way: int) -> None:
         side.next_sequence = end
 
 
-@kernel
+@inlined
 def _flag(connection: Connection, reset: int, way: int) -> int:
     client, server = connection.sides[0], connection.sides[1]
     if not client.sent_syn and not server.sent_syn:
@@ -59,7 +59,7 @@ def _flag(connection: Connection, reset: int, way: int) -> int:
     return S3 if server.sent_fin else S1
 
 
-@kernel
+@inlined
 def follow_tcp(connection: Connection, packet: Packet, way: int) -> None:
     """Update the connection, and mark the packet as retransmitted, stale and so on."""
     _follow_sequence(connection, packet, way)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from capture.kernel.community import write_community_id
+from capture.kernel.community import LANES, Digests, digest_rows, write_community_id
 from capture.kernel.jit import Bytes, entry, kernel
 from capture.kernel.packet import IPV4_PREFIX, IPV6, IS_ARP, NO_MAC, NO_PROTOCOL, Endpoint, Key
 from capture.kernel.state import Row
@@ -13,7 +13,9 @@ from capture.kernel.state import Row
 LONGEST_TEXT = 96
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _MAPPED = np.frombuffer(b"::ffff:", np.uint8)
-_ZERO, _DOT, _COLON, _DASH = b"0.:-"
+_OCTETS = np.array([[*f"{n}.".ljust(4).encode(), len(f"{n}.")] for n in range(256)], np.uint8)
+"""Each byte's digits and a dot, then how many characters that is."""
+_ZERO, _COLON, _DASH = b"0:-"
 
 
 class Text(IntEnum):
@@ -29,13 +31,13 @@ class Text(IntEnum):
 
 
 @kernel
-def _decimal(out: Bytes, at: int, number: int, separator: int) -> int:
-    """Write a number below 100,000 and a separator, and return where they end."""
+def _decimal(out: Bytes, at: int, number: int) -> int:
+    """Write a number below 100,000 and a dash, and return where they end."""
     end = at + 1 + (number > 9) + (number > 99) + (number > 999) + (number > 9999)
     for place in range(end - 1, at - 1, -1):
         out[place] = _ZERO + number % 10
         number //= 10
-    out[end] = separator
+    out[end] = _DASH
     return end + 1
 
 
@@ -81,7 +83,9 @@ def _address(out: Bytes, at: int, key: Key, side: int) -> int:
             out[at + index] = _MAPPED[index]
         at += len(_MAPPED)
     for shift in range(24, -1, -8):
-        at = _decimal(out, at, end.low >> shift & 0xFF, _DOT)
+        octet, text = _OCTETS[end.low >> shift & 0xFF], out[at:]
+        text[0], text[1], text[2], text[3] = octet[0], octet[1], octet[2], octet[3]
+        at += octet[4]
     return at - 1
 
 
@@ -89,9 +93,10 @@ def _address(out: Bytes, at: int, key: Key, side: int) -> int:
 def _mac(out: Bytes, at: int, mac: int) -> int:
     if mac == NO_MAC:
         return at
+    text = out[at:]
     for index in range(6):
-        byte, place = mac >> 40 - 8 * index & 0xFF, at + 3 * index
-        out[place], out[place + 1], out[place + 2] = _HEX[byte >> 4], _HEX[byte & 15], _COLON
+        byte, place = mac >> 40 - 8 * index & 0xFF, 3 * index
+        text[place], text[place + 1], text[place + 2] = _HEX[byte >> 4], _HEX[byte & 15], _COLON
     return at + 17
 
 
@@ -101,23 +106,25 @@ def _five_tuple(out: Bytes, at: int, key: Key) -> int:
         at = _address(out, at, key, side) + 1
         out[at - 1] = _DASH
     for number in (key.ends[0].port, key.ends[1].port, key.protocol):
-        at = _decimal(out, at, number, _DASH)
+        at = _decimal(out, at, number)
     return at - 1
 
 
 @entry
-def write_text(rows: list[Row], column: int, offsets: Any, out: Bytes, scratch: Any) -> None:
-    """Write one column's strings end to end. A row that has none gets an empty one."""
-    at = offsets[0] = 0
+def write_text(rows: list[Row], column: int, ends: Any, out: Bytes, scratch: list[Digests]) -> None:
+    """Write a column's strings from `ends[0]` on. A row that has none gets an empty one."""
+    at = ends[0] + 0
     for index in range(len(rows)):
         row = rows[index]
         if column <= Text.DST_IP.value:
             at = _address(out, at, row.key, column)
         elif column == Text.COMMUNITY_ID.value:
-            at = write_community_id(out, at, row, scratch)
+            if index % LANES == 0:
+                digest_rows(scratch[0], rows[index : index + LANES])
+            at = write_community_id(out, at, row, scratch[0], index % LANES)
         elif column == Text.FIVE_TUPLE.value:
             at = _five_tuple(out, at, row.key)
         else:
             macs = (row.src_mac, row.dst_mac, row.conflicting_mac)
             at = _mac(out, at, macs[column - Text.SRC_MAC.value])
-        offsets[index + 1] = at
+        ends[index + 1] = at

@@ -10,7 +10,7 @@ from typing import Any
 from capture.kernel.fragments import adopt_orphan, place_fragment
 from capture.kernel.frames import BAD_TIME, HEARTBEAT, Frame
 from capture.kernel.hosts import count_closed
-from capture.kernel.jit import Bytes, entry, fill, kernel, mix
+from capture.kernel.jit import Bytes, entry, fill, inlined, kernel, mix, prefetch
 from capture.kernel.link import decode
 from capture.kernel.packet import ACK, NO_PROTOCOL, SYN, Endpoint, Key, Packet, Skip
 from capture.kernel.records import SECOND
@@ -23,7 +23,7 @@ END = -3
 _DAY = 86400 * SECOND
 
 
-@kernel
+@inlined
 def _hash(key: Key, seed: int) -> int:
     """The same both ways. The secret seed keeps crafted traffic from filling one bucket."""
     source, destination = key.ends[0], key.ends[1]
@@ -32,12 +32,12 @@ def _hash(key: Key, seed: int) -> int:
     return mix(min(a, b) ^ key.protocol << 16 ^ key.ether_type, max(a, b))
 
 
-@kernel
+@inlined
 def _same(end: Endpoint, other: Endpoint) -> bool:
     return end.low == other.low and end.port == other.port and end.high == other.high
 
 
-@kernel
+@inlined
 def _direction(key: Key, other: Key) -> int:
     """0 if two keys are the same, 1 if one is the other reversed, and otherwise -1."""
     if (
@@ -77,6 +77,7 @@ def _check_first(
     """Send the first flow of the queue to its back, or end it."""
     index = state.first_due
     state.first_due = flows[index].next_due
+    prefetch(flows, state.first_due + 0)
     if keep:
         _enqueue(state, flows, index, clock)
     else:
@@ -149,7 +150,7 @@ def _take(
     add_packet(state, flow, packet, frame, way, is_new)
 
 
-@kernel
+@inlined
 def _prepare(state: State, packet: Packet, frame: Frame, data: Bytes) -> int:
     """Decode a frame into `packet`, or return the reason to skip it."""
     fill(packet, 0)
@@ -177,6 +178,7 @@ def track(
     packet = state.packet
     for taken in range(len(frames)):
         frame = frames[taken]
+        prefetch(data, frames[min(taken + 2, len(frames) - 1)].offset)
         is_packet = frame.link_type >= 0
         if frame.link_type == BAD_TIME:
             state.skipped[Skip.BAD_TIMESTAMP.value] += 1

@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from capture.kernel.jit import entry
+import numpy as np
 
-_ROWS_AT_ONCE = 32  # These stay in the nearest cache while each column takes its share.
+from capture.kernel.jit import entry
 
 
 @entry
-def transpose(rows: Any, fields: Any, columns: Any) -> None:
-    """Set `columns[c, r]` to `rows[r, fields[c]]`."""
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        block = rows[start : start + _ROWS_AT_ONCE]
-        for column in range(len(fields)):
-            field, out = fields[column], columns[column, start:]
-            for row in range(len(block)):
-                out[row] = block[row, field]
+def transpose(rows: Any, count: int, fields: Any, columns: Any, start: int) -> None:
+    """Set `columns[c, start + r]` to `rows[r, fields[c]]`, for `count` rows."""
+    for column in range(len(fields)):
+        field, out = fields[column], columns[column, start:]
+        for row in range(np.uint64(count)):
+            out[row] = rows[row, field]

@@ -1,0 +1,66 @@
+"""Feed damaged captures of our own to kernels that check their bounds.
+
+    NUMBA_BOUNDSCHECK=1 python -m tests.capture.flows.fuzz SEED ROUNDS
+"""
+
+import random
+import sys
+
+import numba
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from capture.errors import UserError
+from capture.kernel.jit import be32, kernel
+from tests.capture.flows.samples import everything
+from tests.capture.flows.traffic import extract, packets_in, pcap, pcapng, spaced
+
+TELLING_BYTES = [0, 1, 2, 4, 5, 6, 8, 0x0F, 0x11, 0x2C, 0x45, 0x60, 0x7F, 0x80, 0x81, 0x88, 0xFF]
+
+
+@kernel
+def _last_word(data):
+    return be32(data, len(data) - 3)
+
+
+def damage(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.choice([0, 1, 1, 2, 6])):
+        at = rng.randrange(min(len(data), rng.choice([40, 100, len(data)])))
+        data[at] = rng.choice([rng.choice(TELLING_BYTES), rng.randrange(256)])
+    return bytes(data[: rng.randrange(len(data))] if rng.random() < 0.2 else data)
+
+
+def check(capture, rng):
+    options = {"slice_s": rng.choice([None, 1]), "max_flows": rng.choice([1, 7, 1000])}
+    table, summary = extract(capture, **options)
+    table.validate(full=True)
+    assert packets_in(table) + sum(summary.skipped.values()) == summary.packets
+    for name in table.column_names:
+        if pa.types.is_floating(table.schema.field(name).type):
+            values = table[name].to_numpy()
+            assert np.all(np.isfinite(values) & (values >= 0)), name
+    return summary.packets
+
+
+def main(seed, rounds):
+    with pytest.raises(IndexError):  # The checks are on, and reach our own loads in our kernels.
+        numba.njit(lambda data: _last_word(data))(np.zeros(8, np.uint8))
+    rng, packets, refused = random.Random(seed), 0, 0
+    for link_type, frames in everything():
+        cuts = [frame[:size] for size in range(150) for frame in frames]
+        mutants = [damage(rng, frame) for _ in range(100 * rounds) for frame in frames]
+        packets += check(pcap(spaced(cuts + mutants, step=rng.choice([1e-4, 0.1, 9])), link_type), rng)
+        for _ in range(rounds):
+            write = rng.choice([pcap, pcapng, pcapng])
+            capture = write(spaced(frames * 3), link_type, order=rng.choice("<>"))
+            try:
+                packets += check(damage(rng, capture), rng)
+            except UserError:
+                refused += 1
+    print(packets, "packets read;", refused, "files refused")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]))
