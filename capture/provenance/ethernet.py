@@ -1,0 +1,180 @@
+"""Follow marked frames to what they cause: the kernel's packets for them, and victims' answers."""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from capture.provenance.origins import SECOND_NS, Origins, Tag, frame_key
+
+_IPV4, _ARP = b"\x08\x00", b"\x08\x06"
+_ICMP, _TCP, _UDP = 1, 6, 17
+_ICMP_ECHOES = (0, 8)
+_SYN, _RST, _ACK = 0x02, 0x04, 0x10
+_MQTT_PORT = (1883).to_bytes(2, "big")
+_MESSAGE_BODY = re.compile(rb'\{"[^{}]*\}')
+
+_ANSWER_NS = 2 * SECOND_NS
+# The kernel confirms a neighbour five seconds after using it, with up to three probes.
+_NEIGHBOUR_NS = 10 * SECOND_NS
+_DATAGRAM_NS = 30 * SECOND_NS
+_MEMORY_NS = 150 * SECOND_NS  # longer than TCP waits between two retries
+
+Connection = tuple[int, bytes, bytes, bytes, bytes]
+"""Protocol, then the sender's address and port, then the receiver's."""
+
+
+class Contact(NamedTuple):
+    """An attack's socket was aimed at a host, which its kernel may now have to look up."""
+
+    time_ns: int
+    attack: int
+    source: bytes
+    target: bytes
+
+
+class _Note(NamedTuple):
+    time_ns: int
+    tag: Tag
+
+
+def _connection(packet: bytes) -> tuple[Connection, bytes]:
+    """An IPv4 packet's connection and its transport header onwards. Pings go by identifier."""
+    protocol, rest = packet[9], packet[4 * (packet[0] & 15) :]
+    ports = (rest[4:6], rest[4:6]) if protocol == _ICMP else (rest[:2], rest[2:4])
+    return (protocol, packet[12:16], ports[0], packet[16:20], ports[1]), rest
+
+
+def _reverse(connection: Connection) -> Connection:
+    protocol, source, source_port, target, target_port = connection
+    return protocol, target, target_port, source, source_port
+
+
+def _answer(tag: Tag) -> Tag:
+    """The part played by a packet that answers one with this tag."""
+    return Tag(tag.attack, "response" if tag.role == "attack" else "attack")
+
+
+class EthernetTracer:
+    """Tags the sensor's frames, which it must be given in order."""
+
+    def __init__(self, origins: Origins, contacts: Iterable[Contact]) -> None:
+        self._origins = origins
+        self._contacts = deque(sorted(contacts))
+        self._forget_at_ns = 0
+        self._opened: dict[Connection, _Note] = {}  # by an attack; held for both directions
+        self._intruded: dict[Connection, _Note] = {}  # owes an answer to a forged segment
+        self._acknowledged: dict[Connection, tuple[int, bytes]] = {}
+        self._attack_pairs: dict[tuple[bytes, bytes], _Note] = {}
+        self._normal_pairs: dict[tuple[bytes, bytes], tuple[int]] = {}
+        self._questions: dict[tuple[bytes, bytes], _Note] = {}
+        self._published: dict[bytes, _Note] = {}
+
+    def tag(self, time_ns: int, frame: bytes) -> Tag | None:
+        """The frame's part in an attack, or None if it is normal."""
+        if time_ns > self._forget_at_ns:
+            self._forget(time_ns)
+        while self._contacts and self._contacts[0].time_ns <= time_ns:
+            contact = self._contacts.popleft()
+            note = _Note(contact.time_ns, Tag(contact.attack, "attack"))
+            self._attack_pairs[contact.source, contact.target] = note
+        tag = self._origins.claim(time_ns, frame_key(frame))
+        if frame[12:14] == _ARP:
+            return self._arp(time_ns, frame[14:], tag)
+        if frame[12:14] == _IPV4:
+            return self._ipv4(time_ns, frame[14:], tag)
+        return tag
+
+    def _arp(self, now: int, message: bytes, tag: Tag | None) -> Tag | None:
+        sender, target = message[14:18], message[24:28]
+        if message[7] == 2:
+            question = None if tag else self._questions.pop((target, sender), None)
+            return (
+                _answer(question.tag) if question and now - question.time_ns < _ANSWER_NS else tag
+            )
+        # A look-up is the attack's doing only if these two hosts have no other business.
+        cause = self._attack_pairs.get((sender, target))
+        if (
+            tag is None
+            and cause
+            and now - cause.time_ns < _NEIGHBOUR_NS
+            and now - self._normal_pairs.get((sender, target), (0,))[0] > _NEIGHBOUR_NS
+        ):
+            tag = cause.tag
+        if tag and tag.role != "relayed":
+            self._questions[sender, target] = _Note(now, tag)
+        else:
+            self._questions.pop((sender, target), None)
+        return tag
+
+    def _ipv4(self, now: int, packet: bytes, marked: Tag | None) -> Tag | None:
+        if marked and marked.role == "relayed":
+            return marked
+        connection, rest = _connection(packet)
+        protocol, source, _, target, _ = connection
+        if protocol == _TCP:
+            tag = self._tcp(now, connection, rest, marked)
+        elif protocol == _ICMP and rest[0] not in _ICMP_ECHOES:
+            quoted = self._opened.get(_connection(rest[8:])[0])
+            tag = marked or (_answer(quoted.tag) if quoted else None)
+        else:
+            tag = self._datagram(now, connection, marked)
+        if tag is None:
+            self._normal_pairs[source, target] = self._normal_pairs[target, source] = (now,)
+        elif tag.role != "relayed":
+            self._attack_pairs[source, target] = _Note(now, tag)
+            self._attack_pairs[target, source] = _Note(now, _answer(tag))
+        return tag
+
+    def _open(self, now: int, connection: Connection, tag: Tag) -> Tag:
+        self._opened[connection] = _Note(now, tag)
+        self._opened[_reverse(connection)] = _Note(now, _answer(tag))
+        return tag
+
+    def _datagram(self, now: int, connection: Connection, marked: Tag | None) -> Tag | None:
+        if marked:
+            return self._open(now, connection, marked)
+        note = self._opened.get(connection)
+        if note and note.tag.role == "response" and now - note.time_ns < _DATAGRAM_NS:
+            return note.tag
+        return None
+
+    def _tcp(
+        self, now: int, connection: Connection, segment: bytes, marked: Tag | None
+    ) -> Tag | None:
+        flags, payload = segment[13], segment[4 * (segment[12] >> 4) :]
+        if marked and connection[4] == _MQTT_PORT:
+            self._published |= dict.fromkeys(_MESSAGE_BODY.findall(payload), _Note(now, marked))
+        if flags & (_SYN | _ACK) == _SYN:
+            if marked:
+                return self._open(now, connection, marked)
+            self._opened.pop(connection, None)
+            self._opened.pop(_reverse(connection), None)
+        if note := self._opened.get(connection):
+            return self._open(now, connection, marked or note.tag)
+        if marked:
+            self._intruded[_reverse(connection)] = _Note(now, marked)
+            return marked
+
+        # TCP answers a segment that it cannot use with a reset or a repeated acknowledgement.
+        repeated = self._acknowledged.get(connection, (0, b""))[1] == segment[8:12]
+        self._acknowledged[connection] = (now, segment[8:12])
+        if not payload and (flags & _RST or (repeated and flags == _ACK)):
+            note = self._intruded.get(connection)
+            if note and now - note.time_ns < _ANSWER_NS:
+                return _answer(note.tag)
+        if self._published and connection[2] == _MQTT_PORT:
+            for body in _MESSAGE_BODY.findall(payload):
+                if note := self._published.get(body):
+                    return Tag(note.tag.attack, "relayed")
+        return None
+
+    def _forget(self, now: int) -> None:
+        self._forget_at_ns = now + _MEMORY_NS // 4
+        tables: list[dict] = [  # type: ignore[type-arg]
+            self._opened, self._intruded, self._acknowledged, self._attack_pairs,
+            self._normal_pairs, self._questions, self._published,
+        ]  # fmt: skip
+        for table in tables:
+            for key in [key for key, note in table.items() if now - note[0] > _MEMORY_NS]:
+                del table[key]

@@ -1,0 +1,46 @@
+"""`gridrange run`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    scenario: Annotated[str, typer.Argument(help="A built-in scenario, or a YAML file.")],
+    grid: Annotated[str | None, typer.Option(help="A built-in grid, or a Python script.")] = None,
+    size: Annotated[int | None, typer.Option(help="How many field devices the grid has.")] = None,
+    seed: Annotated[int, typer.Option(help="Decides addresses, timing and targets.")] = 0,
+    duration: Annotated[
+        float | None, typer.Option(help="Simulated seconds. Attack times scale with it.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new folder. [default: runs/SCENARIO-N]")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A trained model's folder. [default: the bundled one]")
+    ] = None,
+    engine: Annotated[str, typer.Option(metavar="auto|warp|host")] = "auto",
+    network: Annotated[str, typer.Option(metavar="auto|mininet-wifi|hwsim|wired")] = "auto",
+) -> None:
+    """Run a scenario on an emulated grid, with a detector watching."""
+    from fusion_model.alerts import Alert
+    from gridrange.progress import progress_bar
+    from gridrange.summary import loss_warning, summary
+    from gridrange.workflows.run import run
+
+    def show(alert: Alert, elapsed_s: float) -> None:
+        if alert.status == "new":
+            print(f"ALERT at {elapsed_s:.0f} s: {alert}", flush=True)
+
+    with progress_bar() as progress:
+        result = run(
+            scenario, grid=grid, size=size, seed=seed, duration=duration, out=out, model=model,
+            engine=engine, network=network,
+            on_remark=lambda remark: print(remark, file=sys.stderr),
+            on_alert=show, progress=progress,
+        )  # fmt: skip
+    typer.echo(summary(result.manifest, result.folder))
+    if warning := loss_warning(result.manifest):
+        typer.secho(warning, fg="red", bold=True, err=True)

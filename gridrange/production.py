@@ -1,0 +1,72 @@
+"""Make a run's folder from a plan: emulate, label, and extract flows."""
+
+import platform
+import shutil
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from capture import runs
+from capture.errors import UserError
+from capture.flows.stream import FlowStream
+from capture.flows.writer import write_flows
+from gridrange.progress import Report, silent
+from testbed import spool
+from testbed.plan import Plan
+from testbed.readiness import Choice
+from testbed.results import write_results
+from testbed.runner import Listener, emulate
+
+SPOOL = ".spool"
+SLICE_S = 1.0
+_RECORDED_VERSIONS = ("gridrange", "mininet", "power-grid-model", "pymodbus", "paho-mqtt", "dnp3py")
+
+
+def produce(
+    plan: Plan,
+    choice: Choice,
+    folder: Path,
+    listener: Listener = lambda _name, _chunk: None,
+    progress: Report = silent,
+) -> runs.Manifest:
+    """Fill an empty `folder`. The caller adds what it likes, and then writes the manifest."""
+    began = time.monotonic()
+    source = folder / SPOOL
+    try:
+        source.mkdir()
+    except FileExistsError:
+        raise UserError(f"another run is writing to {folder}") from None
+    progress("Starting the grid", None)
+    outcome = emulate(plan, choice, source, listener)
+    progress("Labelling packets", None)
+    attacks = write_results(plan, outcome, source, folder)
+    shutil.rmtree(source)
+    progress("Extracting flows", None)
+    extract_flows(folder, folder / runs.FLOWS)
+    return runs.Manifest(
+        scenario=plan.scenario,
+        grid=plan.grid,
+        seed=plan.seed,
+        engine=choice.engine,
+        network=choice.network,
+        start=outcome.start,
+        duration_s=plan.duration_s,
+        wall_s=round(time.monotonic() - began, 2),
+        packets=outcome.packets[spool.CAPTURE],
+        air_packets=outcome.packets.get(spool.AIR, 0),
+        dropped=sum(outcome.dropped.values()),
+        impairments=outcome.impairments,
+        attacks=attacks,
+        detection=None,
+        versions={"kernel": outcome.kernel, "python": platform.python_version()}
+        | {name: version(name) for name in _RECORDED_VERSIONS},
+        files={},
+        isolation=outcome.isolation,
+        plan=plan.model_dump(mode="json"),
+    )
+
+
+def extract_flows(folder: Path, target: Path) -> None:
+    """Write the labelled one-second slices of a run's captures."""
+    captures, labels = runs.labelled_captures(folder)
+    write_flows(FlowStream(captures, slice_s=SLICE_S, labels=labels), target, overwrite=True)

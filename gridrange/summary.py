@@ -1,0 +1,59 @@
+"""A finished run, in words."""
+
+from pathlib import Path
+
+from capture.runs import REPORT, AttackRecord, Manifest
+
+
+def summary(manifest: Manifest, folder: Path) -> str:
+    """What attacked, its effect, whether and how soon it was caught, and where the files are."""
+    air = f" and {manifest.air_packets:,} on the air" if manifest.air_packets else ""
+    lines = [
+        f"\n{manifest.scenario}: {manifest.duration_s:g} simulated seconds in "
+        f"{manifest.wall_s:.0f} s, {manifest.packets:,} frames at the sensor{air}"
+    ]
+    for attack in manifest.attacks:
+        outcome = "succeeded" if attack.succeeded else "failed"
+        lines += [
+            f"Attack:    {describe(attack, manifest)}",
+            f"Effect:    {outcome}: {attack.evidence['summary']}",
+            f"Detection: {verdict(attack, manifest)}",
+        ]
+    if not manifest.attacks:
+        lines.append("Attack:    none")
+    if manifest.detection:
+        lines.append(f"False alerts: {manifest.detection['false_alerts']}")
+    lines.append(f"Files:     {folder} (open {folder / REPORT})")
+    return "\n".join(lines)
+
+
+def describe(attack: AttackRecord, manifest: Manifest) -> str:
+    """Who attacked whom, and when."""
+    attackers, victims = _some(attack.attackers), _some(attack.victims)
+    parties = f"on {victims}" if attackers == victims else f"from {attackers} on {victims}"
+    return (
+        f"{attack.kind} ({attack.label}, {attack.technique}) {parties}, "
+        f"from {attack.start - manifest.start:.0f} s to {attack.end - manifest.start:.0f} s"
+    )
+
+
+def verdict(attack: AttackRecord, manifest: Manifest) -> str:
+    """Whether the detector caught an attack."""
+    if not manifest.detection:
+        return "no detector was watching"
+    score = next(score for score in manifest.detection["attacks"] if score["id"] == attack.id)
+    return f"caught after {score['delay_s']:.1f} s" if score["caught"] else "missed"
+
+
+def loss_warning(manifest: Manifest) -> str | None:
+    """What to say if the sensor could not keep up."""
+    if not manifest.dropped:
+        return None
+    return (
+        f"WARNING: the sensor dropped {manifest.dropped:,} packets, so this run's captures and "
+        "labels are incomplete. Lower the attacks' rates, or use the warp engine."
+    )
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= 4 else f"{len(names)} devices"

@@ -1,0 +1,1 @@
+"""Meters, sensors, controllers and servers, as coroutines of one process."""

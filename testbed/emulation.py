@@ -1,0 +1,129 @@
+"""The first process of a run's world, under either engine: build, capture, run, report.
+
+Nothing is torn down. When this process ends, its namespaces or its guest end with it.
+"""
+
+import asyncio
+import json
+import logging
+import math
+import os
+import resource
+import time
+import traceback
+from importlib import import_module
+from multiprocessing import get_context
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import uvloop
+
+from attacks import ATTACKS
+from capture.errors import UserError
+from testbed import containment, spool
+from testbed.devices.operation import operate
+from testbed.devices.plant import Plant
+from testbed.devices.protocols import spoken_by
+from testbed.devices.site import Site
+from testbed.intrusion import Radios, run_attacks
+from testbed.journal import Clock, Journal
+from testbed.networks import NetworkName
+from testbed.networks.attack_radio import AttackRadio
+from testbed.networks.fabric import Fabric
+from testbed.networks.host import Host
+from testbed.networks.radios import new_radio, start_monitor
+from testbed.plan import Plan
+from testbed.sensor import Sensor
+
+_FORK = get_context("fork")
+
+
+def main(network: NetworkName) -> None:
+    """Run the plan in the spool, and leave the outcome or the fault there."""
+    logging.basicConfig(level=logging.ERROR)
+    try:
+        containment.require_empty_world()
+        outcome = _emulate(
+            Plan.model_validate_json((spool.INSIDE / spool.PLAN).read_bytes()), network
+        )
+    except Exception as error:
+        traceback.print_exc()
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        outcome = {"error": str(error) if isinstance(error, UserError | OSError) else repr(error)}
+    (spool.INSIDE / spool.OUTCOME).write_text(json.dumps(outcome))
+
+
+def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    Host(os.getpid(), "lo").sysctl(
+        {f"ipv6/conf/{scope}/disable_ipv6": 1 for scope in ("all", "default")}
+    )
+    sensor = Sensor()
+    if network != "wired":
+        for channel in {bridge.channel for bridge in plan.access_points.values()}:
+            assert channel
+            start_monitor(new_radio().interface, channel)
+        sensor.tap_air()
+    layout = import_module(f"testbed.networks.{network.replace('-', '_')}").build(plan)
+    fabric = Fabric(plan, layout)
+    isolation = containment.require_closed_network(layout.hosts, plan.subnet)
+    radios: Radios = {
+        (number, name): AttackRadio(plan, number, name, layout.hosts[name])
+        for number, attack in enumerate(plan.attacks)
+        if ATTACKS[attack.kind].needs_radio
+        for name in attack.attackers
+    }
+    for device in plan.field_devices:  # imported now, so that it takes none of the scenario's time
+        spoken_by(device)
+    journal = Journal(spool.INSIDE / spool.JOURNAL)
+    plant = Plant(plan)
+    uvloop.run(fabric.associate())
+
+    sensor.tap_network(plan, layout)
+    ours, theirs = _FORK.Pipe()
+    recorder = _FORK.Process(target=sensor.record, args=(theirs,), daemon=True)
+    recorder.start()
+    theirs.close()
+    start = math.ceil(time.time() + 0.3)
+    (spool.INSIDE / spool.STARTED).write_text(json.dumps(start))
+    attacks = _FORK.Process(
+        target=run_attacks, args=(plan, fabric, plant, radios, start), daemon=True
+    )
+    if plan.attacks:
+        attacks.start()
+
+    outcome = {"start": start, "impairments": fabric.impairments, "isolation": isolation}
+
+    async def scenario() -> None:
+        fabric.watch(
+            lambda name, bssid: journal.note("joined" if bssid else "left", name, bssid=bssid)
+        )
+        async with asyncio.TaskGroup() as group:
+            group.create_task(_fail_if_it_ends(recorder, "the sensor"))
+            await operate(Site(plan, fabric, plant, Clock(start), journal), group)
+            ours.send("stop")
+            outcome.update(ours.recv())
+            if plan.attacks:
+                attacks.join(timeout=10)
+                if attacks.exitcode != 0:
+                    raise UserError("an attack's code failed")
+            raise _FinishedError
+
+    try:
+        uvloop.run(scenario())
+    except* _FinishedError:
+        outcome["kernel"] = os.uname().release
+    return outcome
+
+
+async def _fail_if_it_ends(process: BaseProcess, name: str) -> None:
+    ended = asyncio.Event()
+    asyncio.get_running_loop().add_reader(process.sentinel, ended.set)
+    await ended.wait()
+    raise UserError(f"{name} stopped; is the disk full?")
+
+
+class _FinishedError(Exception):
+    """Ends every task of the scenario."""

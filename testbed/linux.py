@@ -1,0 +1,46 @@
+"""The few system calls that Python 3.11 does not wrap, and a checked way to run a tool."""
+
+import ctypes
+import os
+import subprocess
+from pathlib import Path
+
+MS_BIND = 0x1000
+_CLONE_NEWNET = 0x40000000
+_POWER_OFF = 0x4321FEDC
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _check(result: int, action: str) -> None:
+    if result:
+        code = ctypes.get_errno()
+        raise OSError(code, f"cannot {action}: {os.strerror(code)}")
+
+
+def mount(source: str, target: str | Path, kind: str, flags: int = 0, options: str = "") -> None:
+    """Mount without the `mount` program, whose setuid bit gets in the way in a user namespace."""
+    arguments = (os.fsencode(source), os.fsencode(target), kind.encode())
+    _check(_libc.mount(*arguments, ctypes.c_ulong(flags), options.encode()), f"mount {target}")
+
+
+def enter_network(namespace_fd: int) -> None:
+    """Move this thread to a network namespace."""
+    _check(_libc.setns(namespace_fd, _CLONE_NEWNET), "enter a network namespace")
+
+
+def new_network() -> None:
+    """Move this thread to a fresh network namespace."""
+    _check(_libc.unshare(_CLONE_NEWNET), "make a network namespace")
+
+
+def power_off() -> None:
+    """Stop the guest kernel."""
+    _check(_libc.reboot(_POWER_OFF), "power off")
+
+
+def run_tool(*command: str, script: str | None = None) -> str:
+    """Run a program and return its output. A failure's message says what it printed."""
+    done = subprocess.run(command, input=script, capture_output=True, text=True)
+    if done.returncode:
+        raise OSError(f"`{' '.join(command)}` failed: {(done.stderr or done.stdout).strip()}")
+    return done.stdout

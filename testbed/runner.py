@@ -1,0 +1,79 @@
+"""Run a plan in a world of its own, and follow its captures from the outside as they grow."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from capture.errors import UserError
+from testbed import spool
+from testbed.engines.world import launch
+from testbed.plan import Plan
+from testbed.readiness import Choice
+
+# A guest that panics spins for ever, so silence for this long ends the run.
+_START_UP_S, _SILENCE_S = 900, 120
+_LOOK_EVERY_S = {"warp": 0.25, "host": 0.02}
+_CHUNK_BYTES = 8 << 20
+
+Listener = Callable[[str, bytes], None]
+"""Given a capture's file name and its next bytes. It reads at its own pace, and misses nothing."""
+
+
+class Outcome(BaseModel):
+    """What the emulation says when it is over."""
+
+    start: int
+    """When the scenario began, in epoch seconds on the capture's clock."""
+    packets: dict[str, int]
+    dropped: dict[str, int]
+    impairments: list[str]
+    isolation: dict[str, dict[str, list[str]]]
+    kernel: str
+
+
+def started_at(folder: Path) -> int | None:
+    """When the scenario in a spool began. It is known before any capture has a byte."""
+    path = folder / spool.STARTED
+    return int(path.read_text()) if path.exists() else None
+
+
+def emulate(plan: Plan, choice: Choice, folder: Path, listener: Listener) -> Outcome:
+    """Run `plan` with `folder` as its spool."""
+    (folder / spool.PLAN).write_text(plan.model_dump_json())
+    offsets = {spool.CAPTURE: 0, spool.AIR: 0}
+    with launch(choice.engine, choice.network, folder, plan.clock_s) as world:
+        deadline = time.monotonic() + _START_UP_S
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                world.wait(_LOOK_EVERY_S[choice.engine])
+            ended = world.returncode is not None
+            while _pass_on(folder, offsets, listener):
+                deadline = time.monotonic() + _SILENCE_S
+                if not ended:
+                    break
+            if ended or time.monotonic() > deadline:
+                break
+    path = folder / spool.OUTCOME
+    text = path.read_text() if path.exists() else ""
+    result = json.loads(text) if text else {"error": "it ended early" if ended else "it hung"}
+    if "error" in result:
+        raise UserError(f"the emulation failed: {result['error']} (see {folder / spool.LOG})")
+    return Outcome(**result)
+
+
+def _pass_on(folder: Path, offsets: dict[str, int], listener: Listener) -> bool:
+    grew = False
+    for name, offset in offsets.items():
+        with suppress(FileNotFoundError), (folder / name).open("rb") as capture:
+            capture.seek(offset)
+            chunk = capture.read(_CHUNK_BYTES)
+            offsets[name] += len(chunk)
+        if offsets[name] > offset:
+            listener(name, chunk)
+            grew = True
+    return grew
