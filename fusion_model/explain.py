@@ -7,6 +7,7 @@ import numpy as np
 
 from capture.features import FEATURES
 from fusion_model.model import Model
+from fusion_model.series import DEVICE_FEATURES
 from fusion_model.table import Table
 from fusion_model.windows import FLOW_STEPS
 
@@ -43,10 +44,8 @@ def shapley_values(model: Model, table: Table, row: int, target: int) -> dict[st
 def reasons(model: Model, table: Table, row: int, target: int) -> tuple[str, ...]:
     """The few features that spoke most for the verdict, in words and with their values."""
     values = shapley_values(model, table, row, target)
-    ranked = sorted(
-        (name for name in values if name in FEATURES or name == _SERIES),
-        key=lambda name: -values[name],
-    )
+    named = set(values) - set(model.card.preprocessing.masks)
+    ranked = sorted(named, key=lambda name: (-values[name], name))
     least = max(0.0, values[ranked[0]]) * _LEAST_SHARE
     return tuple(_phrase(table, row, name) for name in ranked[:_REASONS] if values[name] > least)
 
@@ -54,7 +53,10 @@ def reasons(model: Model, table: Table, row: int, target: int) -> tuple[str, ...
 def _phrase(table: Table, row: int, name: str) -> str:
     if name == _SERIES:
         return name
-    feature, value = FEATURES[name], table.rows[name][row].as_py()
+    value = table.rows[name][row].as_py()
+    if name in DEVICE_FEATURES:
+        return f"{DEVICE_FEATURES[name]} = {value:.0f}"
+    feature = FEATURES[name]
     words = feature.description.split(";")[0].split(", up to")[0]
     if isinstance(value, str):
         return f"{words} = {value}"

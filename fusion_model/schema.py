@@ -3,18 +3,18 @@
 from typing import Final
 
 from capture.features import CATEGORIES, FEATURES, GROUPS, names
+from fusion_model.series import DEVICE_FEATURES
 
 CATEGORICAL: Final = tuple(CATEGORIES)
-_SENSOR_GROUPS: Final = [g for g in GROUPS if g not in ("identity", "truth", "kdd", "cic")]
+SIGNS: Final = names(*(g for g in GROUPS if g not in ("identity", "truth", "kdd", "cic")))
+"""What our sensor reports of a row and no public data set does."""
 NUMERIC_GROUPS: Final = {
     "kdd": [name for name in names("kdd") if name not in CATEGORICAL],
     "cic": names("cic"),
-    "sensor": names(*_SENSOR_GROUPS),
+    "sensor": [*SIGNS, *DEVICE_FEATURES],
 }
 NUMERIC: Final = [name for group in NUMERIC_GROUPS.values() for name in group]
 AGES: Final = [
-    name
-    for name in NUMERIC_GROUPS["sensor"]
-    if FEATURES[name].unit == "s" and ("age" in name or "silence" in name)
+    name for name in SIGNS if FEATURES[name].unit == "s" and ("age" in name or "silence" in name)
 ]
 """Features that grow for as long as a sensor stays on."""

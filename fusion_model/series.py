@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from capture.features import FEATURES
 from fusion_model.preprocessing import numeric_columns
 
 SERIES_STEPS: Final = 30
@@ -27,9 +28,24 @@ _EVENTS: Final = [
     *("mqtt_publishes", "mqtt_borrowed_names", "http_auth_failures"),
     *("wifi_unprotected_disconnects", "wifi_associations"),
 ]
-_SUMS: Final = 2 + len(_SENT) + len(_ANSWERED) + len(_EVENTS)
-SERIES_CHANNELS: Final = _SUMS + 1
-"""Rows as source and as destination, traffic out and in, the events, and the mask."""
+_SUMS: Final = {
+    "flows_out": "Flows from it",
+    "flows_in": "Flows to it",
+    "packets_out": "Packets sent",
+    "bytes_out": "Bytes sent",
+    "packets_in": "Packets received",
+    "bytes_in": "Bytes received",
+    **{name: FEATURES[name].description for name in _EVENTS},
+}
+SERIES_CHANNELS: Final = len(_SUMS) + 1
+"""The sums, and the mask."""
+_SPANS_S: Final = (1, 10)
+DEVICE_FEATURES: Final = {
+    f"device_{name}_{span}s": f"{description} (whole device, last {span} s)"
+    for span in _SPANS_S
+    for name, description in _SUMS.items()
+}
+"""Totals over the end of the series, and their descriptions. Every model gets these as columns."""
 _DEVICE: Final = 1 << 32
 """A key is device * _DEVICE + step. The capture's first second is step SERIES_STEPS."""
 _GROUP_MAC: Final = "^.[13579bdf](:..){5}$"
@@ -45,7 +61,7 @@ class Summaries:
     @classmethod
     def empty(cls) -> "Summaries":
         """No summaries, as public records have."""
-        return cls(np.empty(0, np.int64), np.empty((0, _SUMS), np.float32))
+        return cls(np.empty(0, np.int64), np.empty((0, len(_SUMS)), np.float32))
 
     @classmethod
     def merge(cls, many: Sequence["Summaries"]) -> tuple["Summaries", list[int]]:
@@ -54,6 +70,16 @@ class Summaries:
         offsets = [int(total) * _DEVICE for total in np.cumsum([0, *devices[:-1]])]
         keys = [each.keys + offset for each, offset in zip(many, offsets, strict=True)]
         return cls(np.concatenate(keys), np.concatenate([each.values for each in many])), offsets
+
+    def totals(self, keys: NDArray[np.int64]) -> dict[str, NDArray[np.float32]]:
+        """The `DEVICE_FEATURES` at each key."""
+        running = np.pad(np.cumsum(self.values.T, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
+
+        def up_to(last: NDArray[np.int64]) -> NDArray[np.float64]:
+            return running.take(np.searchsorted(self.keys, last, side="right"), axis=1)
+
+        lines = np.vstack([up_to(keys) - up_to(keys - span) for span in _SPANS_S])
+        return dict(zip(DEVICE_FEATURES, lines.astype(np.float32), strict=True))
 
     def windows(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """The steps up to each key. Silence is zeros; before the capture, the mask is zero too."""

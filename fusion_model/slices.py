@@ -22,7 +22,8 @@ def slice_table(rows: pa.Table, recorder: SeriesRecorder) -> Table:
     """`rows`, which are in time order, with their series."""
     summaries, keys = recorder.add(rows, slice_seconds(rows))
     follows = np.arange(len(rows)) > 0
-    rows = with_columns(rows, **_ageless(rows), source="testbed", series_key=keys, follows=follows)
+    features = _ageless(rows) | summaries.totals(keys)
+    rows = with_columns(rows, **features, source="testbed", series_key=keys, follows=follows)
     return Table(rows, summaries)
 
 

@@ -71,11 +71,10 @@ class Part:
 
 def with_columns(rows: pa.Table, **columns: Any) -> pa.Table:
     """`rows` with columns added or replaced. A string fills its column."""
-    rows = rows.drop_columns([name for name in columns if name in rows.column_names])
+    merged = dict(zip(rows.column_names, rows.columns, strict=True))
     for name, values in columns.items():
-        array = pa.repeat(values, len(rows)) if isinstance(values, str) else values
-        rows = rows.append_column(name, [array] if isinstance(array, np.ndarray) else array)
-    return rows
+        merged[name] = pa.repeat(values, len(rows)) if isinstance(values, str) else values
+    return pa.table(merged)
 
 
 def merge(tables: Sequence[Table]) -> Table:

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from capture.errors import UserError
+from capture.features import names
 from capture.labels import LABELS
 from capture.runs import FLOWS, Manifest
-from fusion_model.schema import CATEGORICAL, NUMERIC
+from fusion_model.schema import CATEGORICAL, SIGNS
 from fusion_model.series import SeriesRecorder
 from fusion_model.slices import slice_table
 from fusion_model.table import Part, Split, Table, with_columns
@@ -53,7 +54,9 @@ def flows_part(
 ) -> Part:
     """The slices of one capture, in a file that is checked now and read later."""
     schema = _schema(path)
-    if lacking := [each for each in ("slice_start", *NUMERIC) if each not in schema.names]:
+    if lacking := [
+        each for each in ("slice_start", *names("kdd", "cic"), *SIGNS) if each not in schema.names
+    ]:
         raise UserError(
             f"{path} has no column {lacking[0]}; extract it with `gridrange flows --slice 1`"
         )

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fusion_model.preprocessing import numeric_columns
-from fusion_model.schema import CATEGORICAL, NUMERIC, NUMERIC_GROUPS
+from fusion_model.schema import CATEGORICAL, NUMERIC, SIGNS
 from fusion_model.settings import Context
 from fusion_model.table import Table, with_columns
 from fusion_model.windows import FLOW_STEPS
@@ -46,7 +46,7 @@ def sample_records(table: Table, most: int, random: np.random.Generator) -> Tabl
 
 def _strata(table: Table) -> NDArray[np.intp]:
     """Rows are of a kind if they share their label and service, and show the same signs."""
-    signs = np.packbits(numeric_columns(table.rows, NUMERIC_GROUPS["sensor"]) > 0, axis=0)
+    signs = np.packbits(numeric_columns(table.rows, SIGNS) > 0, axis=0)
     frame = pd.DataFrame(signs.T).join(table.rows.select(["label", *CATEGORICAL]).to_pandas())
     return np.unique(pd.util.hash_pandas_object(frame, index=False), return_inverse=True)[1]
 

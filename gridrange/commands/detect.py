@@ -1,0 +1,56 @@
+"""`gridrange detect`."""
+
+import signal
+from pathlib import Path
+from threading import Event
+from typing import Annotated
+
+from typer import Argument, Option
+
+from capture.flows import MAX_FLOWS
+
+
+def command(
+    captures: Annotated[
+        list[str] | None, Argument(help="Captures, merged by time; `-` is standard input.")
+    ] = None,
+    interface: Annotated[
+        str | None, Option("--interface", "-i", help="Listen on this interface instead.")
+    ] = None,
+    model: Annotated[Path | None, Option(help="A model's folder; by default the bundled.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="EVE file; by default standard output.")
+    ] = None,
+    tier: Annotated[str, Option(help="both, edge or full.")] = "both",
+    max_flows: Annotated[int, Option(help="Size of the flow table.")] = MAX_FLOWS,
+) -> None:
+    """Raise alerts, as Suricata EVE JSON, on captures, a pipe or an interface."""
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    from fusion_model.alerts import Alert
+    from fusion_model.progress import to_stderr
+    from gridrange.workflows.detect import detect
+
+    def show(alert: Alert) -> None:
+        if output is None:
+            print(alert.eve_line(), end="", flush=True)
+        if alert.status == "new":
+            to_stderr(str(alert))
+
+    result = detect(
+        captures or (),
+        interface=interface,
+        model=model,
+        tier=tier,
+        output=output,
+        max_flows=max_flows,
+        on_alert=show,
+        progress=to_stderr,
+        stop=stop,
+    )
+    for warning in result.warnings:
+        to_stderr(f"warning: {warning}")
+    counts = f"{result.packets:,} packets, {result.slices:,} slices, {result.dropped:,} dropped"
+    to_stderr(f"incidents: {len(result.alerts)} ({counts})")

@@ -1,0 +1,116 @@
+"""Detect attacks in captures, on a pipe or on an interface."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any, TextIO
+
+from capture.errors import UserError
+from capture.flows import MAX_FLOWS
+from capture.flows.stream import FlowStream
+from fusion_model.alerts import Alert
+from fusion_model.detector import Detector, SliceDetector
+from fusion_model.live import Interface, Pipe
+from fusion_model.model import load_model
+from fusion_model.progress import Report, silently
+
+
+@dataclass(frozen=True)
+class Detection:
+    """What was read, and the alert that raised each incident."""
+
+    packets: int
+    slices: int
+    dropped: int
+    alerts: list[Alert]
+    warnings: list[str]
+
+
+def detect(
+    captures: Sequence[Path | str] | Path | str = (),
+    *,
+    interface: str | None = None,
+    model: Path | str | None = None,
+    tier: str = "both",
+    detector: SliceDetector | None = None,
+    output: Path | str | None = None,
+    max_flows: int = MAX_FLOWS,
+    on_alert: Callable[[Alert], None] = lambda _: None,
+    progress: Report = silently,
+    stop: Event | None = None,
+) -> Detection:
+    """Run a model, or a `detector` of your own, on `captures` merged by time or on an `interface`.
+
+    Each alert, updates too, goes at once to `on_alert` and to the EVE file `output`. Setting `stop`
+    ends the input: what has been read is still judged.
+    """
+    paths = [captures] if isinstance(captures, Path | str) else list(captures)
+    if bool(paths) == bool(interface):
+        raise UserError("name either captures (`-` for standard input) or an interface with -i")
+    detector = detector or Detector(load_model(model), tier)
+    stop = stop or Event()
+    raised = []
+    with ExitStack() as stack:
+        listener = stack.enter_context(Interface(interface, stop)) if interface else None
+        inputs: list[Any] = [listener] if listener else [_opened(p, stop, stack) for p in paths]
+        live = any(isinstance(each, Interface | Pipe) for each in inputs)
+        stream = FlowStream(inputs, slice_s=1.0, max_flows=max_flows, live=live)
+        eve = stack.enter_context(_alert_file(Path(output))) if output else None
+
+        def tell(alerts: list[Alert]) -> None:
+            for alert in alerts:
+                if eve:
+                    eve.write(alert.eve_line())
+                if alert.status == "new":
+                    raised.append(alert)
+                on_alert(alert)
+
+        try:
+            for number, batch in enumerate(stream):
+                if listener and not number:
+                    progress(f"listening on {interface}")
+                tell(detector.feed(batch, stream.complete_until_ns / 1e9))
+                if stop.is_set() and not live:
+                    progress("stopped before the end of the input")
+                    break
+        except UserError:
+            # The packets before the damage in a capture still get their verdicts.
+            tell(detector.finish())
+            raise
+        tell(detector.finish())
+        summary, dropped = stream.summary, listener.dropped if listener else 0
+    lost = [f"{dropped:,} packets were dropped unseen, because the detector fell behind"]
+    warnings = summary.warnings + (lost if dropped else [])
+    return Detection(summary.packets, summary.flows, dropped, raised, warnings)
+
+
+def _opened(path: Path | str, stop: Event, stack: ExitStack) -> Pipe | Path | str:
+    """A pipe becomes one that can be stopped. The flow engine opens, or refuses, all else."""
+    if str(path) == "-":
+        return "-" if sys.stdin.isatty() else Pipe("standard input", sys.stdin.fileno(), stop)
+    if not Path(path).is_fifo():
+        return path
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    stack.callback(os.close, descriptor)
+    return Pipe(str(path), descriptor, stop)
+
+
+@contextmanager
+def _alert_file(path: Path) -> Iterator[TextIO]:
+    """A new file that keeps each alert as it comes. A failure leaves no empty one behind."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file = path.open("x", buffering=1)
+    except FileExistsError:
+        raise UserError(f"{path} already exists; choose another name or remove it") from None
+    with file:
+        try:
+            yield file
+        except BaseException:
+            if not file.tell():
+                path.unlink()
+            raise
