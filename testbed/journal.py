@@ -7,6 +7,16 @@ from pathlib import Path
 from typing import Any
 
 
+def wake(waiter: asyncio.Future[None] | None) -> None:
+    """Resume whoever awaits a future.
+
+    The busiest paths wait on bare futures, because `asyncio.sleep` and `Event.wait` look the loop
+    up each time, which in Python 3.11 is a system call and in warp a slow one.
+    """
+    if waiter and not waiter.done():
+        waiter.set_result(None)
+
+
 class Clock:
     """Seconds since the scenario began. It reads the loop's cached time, not the kernel's."""
 
@@ -25,7 +35,9 @@ class Clock:
 
     async def until(self, moment: float) -> None:
         """Sleep until a time of the scenario."""
-        await asyncio.sleep(moment - self.now())
+        alarm = self._loop.create_future()
+        self._loop.call_at(self._zero + moment, wake, alarm)
+        await alarm
 
 
 class Journal:

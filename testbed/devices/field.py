@@ -21,7 +21,7 @@ _MAX_UNACKNOWLEDGED = 3
 async def meter(device: Device, site: Site, housekeeper: Housekeeper) -> None:
     """Report to the broker every period, reconnecting when it stops acknowledging."""
     rng, plant, broker = site.rng(f"{device.name} reports"), site.plant, site.plan.by_name["broker"]
-    row = plant.row(device)
+    row, clock = plant.row(device), site.clock
     while True:
         if not plant.taken_over[row]:
             await housekeeper.look_up(broker)
@@ -31,8 +31,8 @@ async def meter(device: Device, site: Site, housekeeper: Housekeeper) -> None:
                     while not plant.taken_over[row]:
                         if session.unacknowledged > _MAX_UNACKNOWLEDGED:
                             raise TimeoutError
-                        session.publish(plant.report(device, site.clock.epoch(), rng))
-                        await asyncio.sleep(device.period_s * rng.uniform(0.96, 1.04))
+                        session.publish(plant.report(device, clock.epoch(), rng))
+                        await clock.until(clock.now() + device.period_s * rng.uniform(0.96, 1.04))
         await asyncio.sleep(rng.uniform(1, 4))
 
 

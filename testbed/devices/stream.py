@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
+from testbed.journal import wake
 from testbed.networks.host import Host
 
 FAULTS = (OSError, ValueError)
@@ -23,7 +24,8 @@ class Stream(asyncio.Protocol):
         self.peer = peer
         self.buffer = bytearray()
         self.closed = False
-        self._arrived = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._arrived: asyncio.Future[None] | None = None
         self._transport: asyncio.Transport
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -31,11 +33,11 @@ class Stream(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self.buffer += data
-        self._arrived.set()
+        wake(self._arrived)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed = True
-        self._arrived.set()
+        wake(self._arrived)
 
     def write(self, data: bytes) -> None:
         """Send, or raise if the connection has gone."""
@@ -45,14 +47,14 @@ class Stream(asyncio.Protocol):
 
     def write_later(self, delay_s: float, data: bytes) -> None:
         """Send after a delay, if the connection is still there."""
-        asyncio.get_running_loop().call_later(delay_s, self.write_if_open, data)
+        self._loop.call_later(delay_s, self.write_if_open, data)
 
     async def more(self) -> None:
         """Wait until the buffer has grown."""
         if self.closed:
             raise ConnectionResetError("the peer closed the connection")
-        self._arrived.clear()
-        await self._arrived.wait()
+        self._arrived = self._loop.create_future()
+        await self._arrived
 
     def take(self, count: int) -> bytes:
         """Remove up to `count` bytes from the buffer."""

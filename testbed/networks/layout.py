@@ -1,15 +1,11 @@
-"""What every driver builds, and the Mininet classes that they build it with."""
+"""What every driver builds, and the wiring that they share."""
 
-import subprocess
 from dataclasses import dataclass, field
 from typing import Any
 
-from mininet.link import Intf, Link
-from mininet.net import Mininet
-from mininet.node import Node, Switch
-
 from testbed.linux import run_tool
 from testbed.networks.host import Host
+from testbed.networks.mininet_base import BareInterface, Link, Mininet, Switch
 from testbed.plan import Device, Plan
 
 
@@ -29,35 +25,10 @@ class Layout:
     """Each access point's wireless interface."""
 
 
-def _popen(_node: Any, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-    """Do what `mnexec` would, with util-linux. Mininet from PyPI comes without that program."""
-    _, flags, *rest = command
-    if flags == "-da":
-        rest = ["nsenter", f"--net=/proc/{rest[0]}/ns/net", *rest[1:]]
-    elif "n" in flags:
-        rest = ["unshare", "--net", *rest]
-    return subprocess.Popen(rest, start_new_session=True, **options)
-
-
-def tame(node_class: Any) -> None:
-    """Stop Mininet from looking for `mnexec`, and from raising the whole machine's limits."""
-    Mininet.inited = True
-    node_class.setup = classmethod(lambda cls: None)
-    node_class._popen = _popen
-
-
-class _BareInterface(Intf):  # type: ignore[misc]
-    """`Fabric` configures interfaces in one batch, where Mininet would run `ifconfig` for each."""
-
-    def config(self, **_options: Any) -> dict[str, Any]:
-        return {}
-
-
 class Wiring:
     """Adds a plan's nodes and cables to a Mininet network, and joins them with Linux bridges."""
 
     def __init__(self, plan: Plan, net: Any = None) -> None:
-        tame(Node)
         self.plan = plan
         self.net = net or Mininet(controller=None, build=False)
         self.layout = Layout()
@@ -107,6 +78,6 @@ class Wiring:
 
     def _veth(self, name: str, bridge: str) -> tuple[str, str]:
         near, far = self.nodes[name], self.nodes[bridge]
-        link = Mininet.addLink(self.net, near, far, cls=Link, intf=_BareInterface)
+        link = Mininet.addLink(self.net, near, far, cls=Link, intf=BareInterface)
         self._ports.append((link.intf2.name, bridge))
         return link.intf1.name, link.intf2.name

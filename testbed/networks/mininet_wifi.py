@@ -15,7 +15,8 @@ from unittest.mock import MagicMock
 import mininet.util
 
 from testbed.networks import wpa
-from testbed.networks.layout import Layout, Wiring, tame
+from testbed.networks.layout import Layout, Wiring
+from testbed.networks.mininet_base import tame
 from testbed.networks.radios import RUN_PREFIX, new_radio
 from testbed.plan import Plan
 

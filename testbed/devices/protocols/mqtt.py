@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
 from powergrid.telemetry import MeterReport
@@ -46,8 +46,10 @@ class Session:
         self.unacknowledged = 0
         self._stream = stream
         self._inbox: list[bytes] = []
-        self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
+        self._client = client = paho.Client(CallbackAPIVersion.VERSION2, client_id)
         client._create_socket = lambda: _Socket(stream)  # type: ignore[method-assign,assignment,return-value]
+        # paho asks the time several times a packet, which in warp is a slow system call.
+        paho.time_func = asyncio.get_running_loop().time
         client.max_inflight_messages = 0
         client.on_message = lambda _client, _data, message: self._inbox.append(
             bytes(message.payload)
@@ -64,7 +66,7 @@ class Session:
     def publish(self, report: MeterReport) -> None:
         """Send a report, or raise if the broker has gone."""
         while self._stream.buffer:
-            self._client.loop_read()
+            self._parse()
         self.unacknowledged += 1
         if self._client.publish(report.topic, report.encode(), qos=1).rc:
             raise ConnectionResetError("the broker closed the session")
@@ -80,6 +82,9 @@ class Session:
     async def _read_one(self) -> None:
         while not self._stream.buffer:
             await self._stream.more()
+        self._parse()
+
+    def _parse(self) -> None:
         if self._client.loop_read():
             raise ConnectionResetError("the broker closed the session")
 
