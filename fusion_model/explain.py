@@ -53,7 +53,8 @@ def reasons(model: Model, table: Table, row: int, target: int) -> tuple[str, ...
 def _phrase(table: Table, row: int, name: str) -> str:
     if name == _SERIES:
         return name
-    value = table.rows[name][row].as_py()
+    numeric = name in table.numbers.names
+    value = float(table.numbers.line(name)[row]) if numeric else table.rows[name][row].as_py()
     if name in DEVICE_FEATURES:
         return f"{DEVICE_FEATURES[name]} = {value:.0f}"
     feature = FEATURES[name]

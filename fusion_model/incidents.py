@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from fusion_model.alerts import Alert, Flow, Status
 from fusion_model.model import Verdicts
 from fusion_model.scoring import QUIET_S
-from fusion_model.slices import slice_seconds
+from fusion_model.slices import ADDRESS_COLUMNS, FLOW_COLUMNS, slice_seconds
 
 MOST_WEIGHT: Final = 7.0
 """What one second can add: a probability of 0.999."""
@@ -26,7 +26,6 @@ _EVIDENCE_S: Final = 10
 _UPDATE_S: Final = 10
 _MOST_ADDRESSES: Final = 64
 _MOST_OPEN: Final = 256
-_ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
 _NOBODY: Final = ("0.0.0.0", "::", "255.255.255.255", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff")
 
 
@@ -101,7 +100,7 @@ class Incidents:
 
     def _join(self, sighting: dict[str, Any]) -> _Incident:
         """The open incident of this label that shares an address, or a new one."""
-        addresses = [sighting[name] for name in _ADDRESS_COLUMNS]
+        addresses = [sighting[name] for name in ADDRESS_COLUMNS]
         addresses = [each for each in addresses if each and each not in _NOBODY]
         alike = [each for each in self._open if each.label == sighting["label"]]
         sharing = [each for each in alike if any(name in each.addresses for name in addresses)]
@@ -147,7 +146,7 @@ def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     confidence = verdicts.probabilities[flagged, predicted]
     times = slice_seconds(rows)[flagged] + 1
     order = np.lexsort((-confidence, times))
-    columns = rows.select([*_ADDRESS_COLUMNS, "src_port", "dst_port", "protocol"])
+    columns = rows.select(FLOW_COLUMNS)
     found = columns.take(flagged[order]).to_struct_array().combine_chunks()
     keys = {
         "time": times[order],

@@ -73,7 +73,7 @@ class Model:
 
     def inputs(self, table: Table) -> Inputs:
         """The rows of `table` as this model reads them."""
-        return Inputs.of(table, self.card.preprocessing(table.rows), self.card.settings.context)
+        return Inputs.of(table, self.card.preprocessing(table), self.card.settings.context)
 
     def probabilities(self, inputs: Inputs) -> NDArray[np.float32]:
         """This model's own answer for every row."""

@@ -1,12 +1,19 @@
 """Fitted preprocessing as plain numbers, applied alike in training, evaluation and detection."""
 
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
+
+from fusion_model.matrix import Matrix
+from fusion_model.table import Table
+
+_CHUNK_ROWS: Final = 512
+"""Few enough that every pass over them stays in the processor's cache."""
 
 
 class Number(BaseModel, frozen=True):
@@ -48,8 +55,19 @@ class Preprocessing(BaseModel, frozen=True):
         """The columns that are read."""
         return list(dict.fromkeys(self.names[: len(self.numbers) + len(self.categories)]))
 
-    def __call__(self, rows: pa.Table) -> NDArray[np.float32]:
-        scaled = numeric_columns(rows, [number.feature for number in self.numbers])
+    def __call__(self, table: Table) -> NDArray[np.float32]:
+        """One input vector a row."""
+        vectors = np.empty((len(table), len(self.names)), np.float32)
+        for start in range(0, len(table), _CHUNK_ROWS):
+            chunk = slice(start, start + _CHUNK_ROWS)
+            numbers = Matrix(table.numbers.names, table.numbers.values[:, chunk])
+            scaled, flags = self._scale(numbers.lines(self.names[: len(self.numbers)]))
+            vectors[chunk, : len(scaled)] = scaled.T
+            vectors[chunk, len(self.names) - len(flags) :] = flags.T
+        vectors[:, len(self.numbers) :][:, : len(self.categories)] = self._one_hot(table.rows)
+        return vectors
+
+    def _scale(self, scaled: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         knee, low, high, mean = self._constants
         missing = np.isnan(scaled)
         scaled = compress(scaled, knee)
@@ -62,8 +80,8 @@ class Preprocessing(BaseModel, frozen=True):
             present[group] = ~missing[members].all(axis=0)
             if not present[group].all():
                 scaled[members] *= present[group]
-        flags = [*self._one_hot(rows), *(present[group] for group in self.masks)]
-        return np.ascontiguousarray(np.vstack([scaled, *flags], dtype=np.float32).T)
+        flags = np.array([present[group] for group in self.masks], bool)
+        return scaled, flags.reshape(-1, scaled.shape[1])
 
     @cached_property
     def _constants(self) -> NDArray[np.float32]:
@@ -75,26 +93,18 @@ class Preprocessing(BaseModel, frozen=True):
         groups = np.array([number.group for number in self.numbers])
         return {group: np.flatnonzero(groups == group) for group in set(groups.tolist())}
 
-    def _one_hot(self, rows: pa.Table) -> list[NDArray[np.bool_]]:
-        values = pa.array([category.value for category in self.categories], pa.string())
-        places = {value: place for place, value in reversed(list(enumerate(values.to_pylist())))}
-        codes = {
-            feature: np.asarray(pc.index_in(rows[feature].cast(pa.string()), values).fill_null(-1))
-            if feature in rows.schema.names
-            else np.full(len(rows), -1)
-            for feature in {category.feature for category in self.categories}
-        }
-        return [codes[each.feature] == places[each.value] for each in self.categories]
+    @cached_property
+    def _values(self) -> pa.Array:
+        return pa.array([category.value for category in self.categories], pa.string())
 
-
-def numeric_columns(rows: pa.Table, names: list[str]) -> NDArray[np.float32]:
-    """One line a column, with NaN for nulls and for columns that `rows` lacks."""
-    matrix = np.full((len(names), len(rows)), np.nan, np.float32)
-    available = set(rows.schema.names)
-    for line, name in zip(matrix, names, strict=True):
-        if name in available:
-            line[:] = rows[name].to_numpy()
-    return matrix
+    def _one_hot(self, rows: pa.Table) -> NDArray[np.bool_]:
+        features = np.array([category.feature for category in self.categories], np.str_)
+        hot = np.zeros((len(rows), len(features)), bool)
+        for feature in set(features.tolist()) & set(rows.column_names):
+            columns = np.flatnonzero(features == feature)
+            codes = pc.index_in(rows[feature], self._values.take(columns)).to_numpy()
+            hot[:, columns] = codes[:, None] == np.arange(len(columns))
+        return hot
 
 
 def compress(values: NDArray[np.float32], knee: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -13,7 +13,8 @@ NUMERIC_GROUPS: Final = {
     "cic": names("cic"),
     "sensor": [*SIGNS, *DEVICE_FEATURES],
 }
-NUMERIC: Final = [name for group in NUMERIC_GROUPS.values() for name in group]
+MEASURED: Final = [*NUMERIC_GROUPS["kdd"], *NUMERIC_GROUPS["cic"], *SIGNS]
+"""The numbers that come from the flow engine itself."""
 AGES: Final = [
     name for name in SIGNS if FEATURES[name].unit == "s" and ("age" in name or "silence" in name)
 ]

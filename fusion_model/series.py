@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from capture.features import FEATURES
-from fusion_model.preprocessing import numeric_columns
+from fusion_model.matrix import Matrix
 
 SERIES_STEPS: Final = 30
 NO_SERIES: Final = -1
@@ -71,15 +71,15 @@ class Summaries:
         keys = [each.keys + offset for each, offset in zip(many, offsets, strict=True)]
         return cls(np.concatenate(keys), np.concatenate([each.values for each in many])), offsets
 
-    def totals(self, keys: NDArray[np.int64]) -> dict[str, NDArray[np.float32]]:
-        """The `DEVICE_FEATURES` at each key."""
+    def totals(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
+        """One line for each of the `DEVICE_FEATURES`, with its value at each key."""
         running = np.pad(np.cumsum(self.values.T, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
 
         def up_to(last: NDArray[np.int64]) -> NDArray[np.float64]:
             return running.take(np.searchsorted(self.keys, last, side="right"), axis=1)
 
-        lines = np.vstack([up_to(keys) - up_to(keys - span) for span in _SPANS_S])
-        return dict(zip(DEVICE_FEATURES, lines.astype(np.float32), strict=True))
+        now = up_to(keys)
+        return np.vstack([now - up_to(keys - span) for span in _SPANS_S], dtype=np.float32)
 
     def windows(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """The steps up to each key. Silence is zeros; before the capture, the mask is zero too."""
@@ -102,7 +102,7 @@ class SeriesRecorder:
         self._values = Summaries.empty().values
 
     def add(
-        self, rows: pa.Table, seconds: NDArray[np.int64]
+        self, rows: pa.Table, numbers: Matrix, seconds: NDArray[np.int64]
     ) -> tuple[Summaries, NDArray[np.int64]]:
         """The summaries that the windows of `rows` need, and each row's key into them."""
         if self._origin is None:
@@ -116,11 +116,8 @@ class SeriesRecorder:
         source, destination, old = np.split(place, [len(rows), 2 * len(rows)])
 
         def total(places: NDArray[np.intp], names: list[str]) -> NDArray[np.float64]:
-            lines = [columns[name] for name in names]
-            return np.array([np.bincount(places, line, len(keys)) for line in lines])
+            return np.array([np.bincount(places, line, len(keys)) for line in numbers.lines(names)])
 
-        read = [*_SENT, *_ANSWERED, *_EVENTS]
-        columns = dict(zip(read, numeric_columns(rows, read), strict=True))
         counts = np.array([np.bincount(end, minlength=len(keys)) for end in (source, destination)])
         sums = [
             counts,

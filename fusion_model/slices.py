@@ -6,36 +6,43 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fusion_model.schema import AGES
-from fusion_model.series import SeriesRecorder
+from fusion_model.matrix import Matrix
+from fusion_model.schema import AGES, CATEGORICAL, MEASURED
+from fusion_model.series import DEVICE_FEATURES, SeriesRecorder
 from fusion_model.table import Table, with_columns
 
+ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
+FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol")
 _OLDEST_S: Final = 30
 
 
 def slice_seconds(rows: pa.Table) -> NDArray[np.int64]:
     """The epoch second that each row covers."""
-    return np.asarray(rows["slice_start"].cast(pa.int64()), np.int64) // 1_000_000_000
+    return np.asarray(rows["slice_start"]).astype("datetime64[s]").view(np.int64)
 
 
-def slice_table(rows: pa.Table, recorder: SeriesRecorder) -> Table:
-    """`rows`, which are in time order, with their series."""
-    summaries, keys = recorder.add(rows, slice_seconds(rows))
-    follows = np.arange(len(rows)) > 0
-    features = _ageless(rows) | summaries.totals(keys)
-    rows = with_columns(rows, **features, source="testbed", series_key=keys, follows=follows)
-    return Table(rows, summaries)
+def bare_slices(rows: pa.Table) -> Table:
+    """What a detector may see of slices: their features, and the names that go into alerts."""
+    numbers = Matrix.of(rows, MEASURED)
+    _cap_ages(numbers)
+    categories = {name: rows[name].cast(pa.string()) for name in CATEGORICAL}
+    return Table(with_columns(rows.select(["slice_start", *FLOW_COLUMNS]), **categories), numbers)
 
 
-def _ageless(rows: pa.Table) -> dict[str, NDArray[np.float32]]:
-    """Ages and totals as they would be at 30 s, so that no model can tell the time into a run."""
+def with_series(slices: Table, recorder: SeriesRecorder) -> Table:
+    """Bare slices, which are the next in time that `recorder` sees, with their devices' history."""
+    summaries, keys = recorder.add(slices.rows, slices.numbers, slice_seconds(slices.rows))
+    values = np.vstack([slices.numbers.values, summaries.totals(keys)])
+    follows = np.arange(len(slices)) > 0
+    rows = with_columns(slices.rows, source="testbed", series_key=keys, follows=follows)
+    return Table(rows, Matrix((*slices.numbers.names, *DEVICE_FEATURES), values), summaries)
 
-    def column(name: str) -> NDArray[np.float32]:
-        return np.asarray(rows[name], np.float32)
 
-    share = _OLDEST_S / np.maximum(column("duration"), _OLDEST_S)
-    return {
-        **{name: np.minimum(column(name), _OLDEST_S) for name in (*AGES, "duration")},
-        **{name: column(name) * share for name in ("src_bytes", "dst_bytes")},
-        "connection_age_us": np.minimum(column("connection_age_us"), _OLDEST_S * 1e6),
-    }
+def _cap_ages(numbers: Matrix) -> None:
+    """Hold ages and totals as at 30 s, so that no model can tell the time into a run."""
+    share = _OLDEST_S / np.maximum(numbers.line("duration"), _OLDEST_S)
+    for name in ("src_bytes", "dst_bytes"):
+        numbers.line(name)[:] *= share
+    caps = dict.fromkeys((*AGES, "duration"), _OLDEST_S) | {"connection_age_us": _OLDEST_S * 10**6}
+    for name, cap in caps.items():
+        np.minimum(numbers.line(name), cap, out=numbers.line(name))

@@ -1,13 +1,14 @@
 """Rows from any source, in one feature space and one label space."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fusion_model.matrix import Matrix
 from fusion_model.series import NO_SERIES, Summaries
 
 Source = Literal["testbed", "nsl-kdd", "cic"]
@@ -18,7 +19,7 @@ ANOMALY: Final = "anomaly"
 
 @dataclass(frozen=True)
 class Table:
-    """Feature columns, null where a source lacks them, and these, which are never features:
+    """The numeric features, and in `rows` the categorical ones and these, which are not features:
 
     `label` (null if unknown); `kind`, the source's own name for the attack; `source`; and for
     slices `role`, `series_key` and `follows`, true if the row above came just before in time.
@@ -26,10 +27,17 @@ class Table:
     """
 
     rows: pa.Table
+    numbers: Matrix
     summaries: Summaries = field(default_factory=Summaries.empty)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @classmethod
+    def of_records(cls, numbers: dict[str, NDArray[np.float32]], **columns: Any) -> "Table":
+        """Rows that have no series."""
+        matrix = Matrix(tuple(numbers), np.array(list(numbers.values()), np.float32))
+        return cls(_table(columns, matrix.values.shape[1]), matrix)
 
     def text(self, name: str) -> NDArray[np.str_]:
         """A column of strings, with "" for null."""
@@ -50,7 +58,7 @@ class Table:
         if "follows" in taken.column_names:
             follows = self.values("follows", False)[rows] & (np.diff(rows, prepend=-2) == 1)
             taken = with_columns(taken, follows=follows)
-        return replace(self, rows=taken)
+        return Table(taken, self.numbers.take(rows), self.summaries)
 
 
 @dataclass(frozen=True)
@@ -71,10 +79,16 @@ class Part:
 
 def with_columns(rows: pa.Table, **columns: Any) -> pa.Table:
     """`rows` with columns added or replaced. A string fills its column."""
-    merged = dict(zip(rows.column_names, rows.columns, strict=True))
-    for name, values in columns.items():
-        merged[name] = pa.repeat(values, len(rows)) if isinstance(values, str) else values
-    return pa.table(merged)
+    return _table(dict(zip(rows.column_names, rows.columns, strict=True)) | columns, len(rows))
+
+
+def _table(columns: dict[str, Any], length: int) -> pa.Table:
+    return pa.table(
+        {
+            name: pa.repeat(each, length) if isinstance(each, str) else each
+            for name, each in columns.items()
+        }
+    )
 
 
 def merge(tables: Sequence[Table]) -> Table:
@@ -85,4 +99,5 @@ def merge(tables: Sequence[Table]) -> Table:
         keys = table.values("series_key", NO_SERIES)
         moved = np.where(keys == NO_SERIES, NO_SERIES, keys + offset)
         pieces.append(with_columns(table.rows, series_key=moved))
-    return Table(pa.concat_tables(pieces, promote_options="permissive"), summaries)
+    rows = pa.concat_tables(pieces, promote_options="permissive")
+    return Table(rows, Matrix.merge([table.numbers for table in tables]), summaries)

@@ -173,7 +173,7 @@ def _overlap_notes(model: Model, parts: Sequence[Part]) -> list[str]:
 def _fit_notes(model: Model, part: Part, table: Table) -> list[str]:
     """How well the model suits the data. With nothing in common, it is refused."""
     wanted = model.card.preprocessing.features
-    had = [name for name in wanted if name in table.rows.column_names]
+    had = [name for name in wanted if name in (*table.rows.column_names, *table.numbers.names)]
     if not had:
         trained = ", ".join(model.card.training_rows)
         raise UserError(f"{part.name} has none of the features of a model trained on {trained}")

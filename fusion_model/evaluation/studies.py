@@ -19,7 +19,6 @@ from fusion_model.evaluation.evaluate import Evaluation, evaluate_model
 from fusion_model.evaluation.folds import Fold, records_part
 from fusion_model.evaluation.trials import Trials, scores_of
 from fusion_model.model import Model
-from fusion_model.preprocessing import numeric_columns
 from fusion_model.schema import NUMERIC_GROUPS
 from fusion_model.settings import NETWORKS
 from fusion_model.table import Part, Source
@@ -210,6 +209,6 @@ def _benign_numbers(parts: list[Part]) -> NDArray[np.float32]:
         rows = np.flatnonzero((table.text("label") == "benign") & carries_ip)
         most = _ORIGIN_ROWS // sum(other.source == part.source for other in parts) + 1
         sample = np.random.default_rng(0).permutation(rows)[:most]
-        numbers = numeric_columns(table.rows.take(sample), NUMERIC_GROUPS["kdd"])
+        numbers = table.numbers.take(sample).lines(NUMERIC_GROUPS["kdd"])
         pieces.append(np.vstack([numbers, np.full(len(sample), part.source == "testbed")]).T)
     return np.concatenate(pieces)

@@ -3,7 +3,6 @@
 from typing import Final
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from capture.columns import CIC, CICFLOWMETER
@@ -12,7 +11,7 @@ from capture.features import FEATURES
 from capture.labels import LABELS
 from fusion_model.schema import NUMERIC_GROUPS
 from fusion_model.sources.delimited import Sheet, simplified
-from fusion_model.table import Table, with_columns
+from fusion_model.table import Table
 
 _OLDER_HEADERS: Final = {
     "Total Fwd Packets": "fwd_packets",
@@ -75,9 +74,9 @@ def read_cic(sheet: Sheet) -> Table:
     header = [simplified(name) for name in sheet.header]
     if "slicestart" in header:
         raise UserError(f"{sheet.path} holds slices as CSV; give the Parquet file or the run")
-    rows = pa.table(_numbers(sheet, header))
+    numbers = _numbers(sheet, header)
     label = header.index("label") if "label" in header else None
-    return Table(with_columns(rows, **sheet.labels(label, _LABEL_OF), source="cic"))
+    return Table.of_records(numbers, **sheet.labels(label, _LABEL_OF), source="cic")
 
 
 def _numbers(sheet: Sheet, header: list[str]) -> dict[str, NDArray[np.float32]]:

@@ -2,14 +2,12 @@
 
 from typing import Final
 
-import pyarrow as pa
-
 from capture.errors import UserError
 from capture.features import CATEGORIES, names
 from capture.labels import LABELS
 from fusion_model.schema import NUMERIC_GROUPS
 from fusion_model.sources.delimited import Sheet, simplified
-from fusion_model.table import ANOMALY, Table, with_columns
+from fusion_model.table import ANOMALY, Table
 
 _HEADER_FEATURES: Final = names("kdd")
 _CONTENT_FEATURES: Final = 13
@@ -40,12 +38,15 @@ def is_nsl_kdd(sheet: Sheet) -> bool:
 def read_nsl_kdd(sheet: Sheet) -> Table:
     """The 28 features that headers can give. The content features and the difficulty stay out."""
     places, label_place = _places(sheet)
-    rows = pa.table(sheet.numbers({name: places[name] for name in NUMERIC_GROUPS["kdd"]}))
-    for name, values in CATEGORIES.items():
-        known = (*values, *_RARE_SERVICES) if name == "service" else values
-        column = sheet.mapped(places[name], {each: each for each in known}, name)
-        rows = with_columns(rows, **{name: column})
-    return Table(with_columns(rows, **sheet.labels(label_place, _LABEL_OF), source="nsl-kdd"))
+    numbers = sheet.numbers({name: places[name] for name in NUMERIC_GROUPS["kdd"]})
+    known = CATEGORIES | {"service": (*CATEGORIES["service"], *_RARE_SERVICES)}
+    columns = {
+        name: sheet.mapped(places[name], {each: each for each in values}, name)
+        for name, values in known.items()
+    }
+    return Table.of_records(
+        numbers, **columns, **sheet.labels(label_place, _LABEL_OF), source="nsl-kdd"
+    )
 
 
 def _places(sheet: Sheet) -> tuple[dict[str, int], int | None]:

@@ -1,5 +1,6 @@
 """Our own data: runs, datasets and tables of flows."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -10,12 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from capture.errors import UserError
-from capture.features import names
 from capture.labels import LABELS
 from capture.runs import FLOWS, Manifest
-from fusion_model.schema import CATEGORICAL, SIGNS
+from fusion_model.schema import CATEGORICAL, MEASURED
 from fusion_model.series import SeriesRecorder
-from fusion_model.slices import slice_table
+from fusion_model.slices import FLOW_COLUMNS, bare_slices, with_series
 from fusion_model.table import Part, Split, Table, with_columns
 
 
@@ -55,7 +55,9 @@ def flows_part(
     """The slices of one capture, in a file that is checked now and read later."""
     schema = _schema(path)
     if lacking := [
-        each for each in ("slice_start", *names("kdd", "cic"), *SIGNS) if each not in schema.names
+        each
+        for each in ("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED)
+        if each not in schema.names
     ]:
         raise UserError(
             f"{path} has no column {lacking[0]}; extract it with `gridrange flows --slice 1`"
@@ -79,15 +81,19 @@ def _load(path: Path, filters: pc.Expression | None, manifest: dict[str, Any] | 
         raise UserError(f"{path} is not in one-second slices; use `gridrange flows --slice 1`")
     if (np.diff(starts) < 0).any():
         raise UserError(f"{path} is not in time order, which the series need")
-    rows = with_columns(rows, **{name: rows[name].cast(pa.string()) for name in CATEGORICAL})
-    if "label" in rows.column_names:
-        if unknown := set(rows["label"].unique().to_pylist()) - set(LABELS):
-            raise UserError(f"{path} has the unknown label {unknown.pop()!r}")
-        rows = with_columns(rows, label=rows["label"].cast(pa.string()))
-    if manifest is not None and "attack_id" in rows.column_names:
-        attacks = manifest["attacks"]
-        ids = pa.array([attack["id"] for attack in attacks], pa.string())
-        kinds = pa.array([attack["kind"] for attack in attacks], pa.string())
-        places = pc.index_in(rows["attack_id"].cast(pa.string()), ids)
-        rows = with_columns(rows, kind=kinds.take(places))
-    return slice_table(rows, SeriesRecorder())
+    table = with_series(bare_slices(rows), SeriesRecorder())
+    return replace(table, rows=with_columns(table.rows, **_truth(path, rows, manifest)))
+
+
+def _truth(path: Path, rows: pa.Table, manifest: dict[str, Any] | None) -> dict[str, Any]:
+    given = {"label", "role", "attack_id"} & set(rows.column_names)
+    truth = {name: rows[name].cast(pa.string()) for name in sorted(given)}
+    if "label" in truth and (unknown := set(truth["label"].unique().to_pylist()) - set(LABELS)):
+        raise UserError(f"{path} has the unknown label {unknown.pop()!r}")
+    if manifest is not None and "attack_id" in truth:
+        ids, kinds = (
+            pa.array([attack[key] for attack in manifest["attacks"]], pa.string())
+            for key in ("id", "kind")
+        )
+        truth["kind"] = kinds.take(pc.index_in(truth["attack_id"], ids))
+    return truth

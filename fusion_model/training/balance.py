@@ -32,7 +32,7 @@ class Examples:
         cls, table: Table, preprocessing: Preprocessing, classes: list[str], settings: Settings
     ) -> "Examples":
         """The rows of `table` as they are, but for those of a class that is not in `classes`."""
-        inputs = Inputs.of(table, preprocessing(table.rows), settings.context)
+        inputs = Inputs.of(table, preprocessing(table), settings.context)
         matches = table.text("label")[:, None] == np.array(classes)
         wanted = matches.any(axis=1) & ~table.values("context_only", False)
         sources = table.text("source")

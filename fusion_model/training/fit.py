@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Final
 
 import numpy as np
-import pyarrow as pa
 
 from capture.errors import UserError
 from capture.features import SCHEMA_VERSION
@@ -66,10 +65,7 @@ def _check_free(out: Path) -> None:
 
 
 def _claim(out: Path, settings: Settings, data: TrainingData) -> None:
-    digest = hashlib.sha256()
-    for column in data.training.rows.columns:
-        if pa.types.is_floating(column.type):
-            digest.update(column.to_numpy().tobytes())
+    digest = hashlib.sha256(np.ascontiguousarray(data.training.numbers.values).data)
     digest.update(data.training.text("label").tobytes())
     job = json.dumps({"settings": settings.model_dump(), "data": digest.hexdigest()})
     marker = out / _UNFINISHED

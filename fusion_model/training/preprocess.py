@@ -4,14 +4,13 @@ from itertools import zip_longest
 from typing import Final
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import RFE, mutual_info_classif
 from sklearn.preprocessing import KBinsDiscretizer, MinMaxScaler, OneHotEncoder
 
 from capture.errors import UserError
-from fusion_model.preprocessing import Category, Number, Preprocessing, compress, numeric_columns
+from fusion_model.preprocessing import Category, Number, Preprocessing, compress
 from fusion_model.schema import CATEGORICAL, NUMERIC_GROUPS
 from fusion_model.settings import Settings
 from fusion_model.table import Table
@@ -25,7 +24,7 @@ def fit_preprocessing(table: Table, settings: Settings) -> Preprocessing:
     numbers: list[Number] = []
     masks = []
     for group, names in NUMERIC_GROUPS.items():
-        fitted, everywhere = _fit_group(table.rows, group, list(names))
+        fitted, everywhere = _fit_group(table, group, list(names))
         numbers += fitted
         if fitted and not everywhere:
             masks.append(group)
@@ -37,9 +36,9 @@ def fit_preprocessing(table: Table, settings: Settings) -> Preprocessing:
     return _keep(whole, _best_columns(table, whole, settings))
 
 
-def _fit_group(rows: pa.Table, group: str, names: list[str]) -> tuple[list[Number], bool]:
+def _fit_group(table: Table, group: str, names: list[str]) -> tuple[list[Number], bool]:
     """The group's usable features, and whether every row has the group."""
-    matrix = numeric_columns(rows, names)
+    matrix = table.numbers.lines(names)
     present = ~np.isnan(matrix).all(axis=0)
     numbers = []
     for name, line in zip(names, matrix, strict=True):
@@ -82,7 +81,7 @@ def _best_columns(table: Table, whole: Preprocessing, settings: Settings) -> set
                 for label in np.unique(labels)
             ]
         )
-        features = whole(table.rows.take(sample))[:, : len(whole.names) - len(whole.masks)]
+        features = whole(table.take(sample))[:, : len(whole.names) - len(whole.masks)]
         rankings.append(_ranking(features, labels[sample], settings).tolist())
     in_turns = dict.fromkeys(column for turn in zip_longest(*rankings) for column in turn)
     return set(list(in_turns)[: settings.features])

@@ -1,20 +1,16 @@
 """Under-sample long runs and floods without losing what is rare in them."""
 
 from dataclasses import replace
-from typing import Final
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from fusion_model.preprocessing import numeric_columns
-from fusion_model.schema import CATEGORICAL, NUMERIC, SIGNS
+from fusion_model.schema import CATEGORICAL, SIGNS
 from fusion_model.settings import Context
+from fusion_model.slices import FLOW_COLUMNS
 from fusion_model.table import Table, with_columns
 from fusion_model.windows import FLOW_STEPS
-
-_BOOKKEEPING: Final = ("label", "kind", "role", "source", "series_key", "follows")
 
 
 def thin_slices(table: Table, most: int, context: Context, random: np.random.Generator) -> Table:
@@ -26,12 +22,8 @@ def thin_slices(table: Table, most: int, context: Context, random: np.random.Gen
     steps = FLOW_STEPS if context == "flows" else 1
     needed = np.unique(np.maximum(kept[:, None] - np.arange(steps), 0))
     table = table.take(needed)
-    rows = table.rows
-    columns = dict(zip(NUMERIC, numeric_columns(rows, NUMERIC), strict=True))
-    columns |= {
-        name: rows[name] for name in (*CATEGORICAL, *_BOOKKEEPING) if name in rows.schema.names
-    }
-    return replace(table, rows=with_columns(pa.table(columns), context_only=~np.isin(needed, kept)))
+    rows = table.rows.drop_columns(FLOW_COLUMNS)
+    return replace(table, rows=with_columns(rows, context_only=~np.isin(needed, kept)))
 
 
 def sample_records(table: Table, most: int, random: np.random.Generator) -> Table:
@@ -46,7 +38,7 @@ def sample_records(table: Table, most: int, random: np.random.Generator) -> Tabl
 
 def _strata(table: Table) -> NDArray[np.intp]:
     """Rows are of a kind if they share their label and service, and show the same signs."""
-    signs = np.packbits(numeric_columns(table.rows, SIGNS) > 0, axis=0)
+    signs = np.packbits(table.numbers.lines(SIGNS) > 0, axis=0)
     frame = pd.DataFrame(signs.T).join(table.rows.select(["label", *CATEGORICAL]).to_pandas())
     return np.unique(pd.util.hash_pandas_object(frame, index=False), return_inverse=True)[1]
 

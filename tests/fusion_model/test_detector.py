@@ -18,7 +18,7 @@ from fusion_model.alerts import Alert, read_eve
 from fusion_model.detector import Detector
 from fusion_model.explain import shapley_values
 from fusion_model.series import SeriesRecorder
-from fusion_model.slices import slice_seconds, slice_table
+from fusion_model.slices import bare_slices, slice_seconds, with_series
 from fusion_model.sources.parts import open_data
 
 COMMAND = [sys.executable, "-m", "gridrange", "detect"]
@@ -90,17 +90,20 @@ def test_silence_closes_an_incident_and_a_clock_that_goes_back_starts_anew(train
 
 def test_a_series_is_causal_masked_and_the_same_live(fresh_runs):
     rows = slices(fresh_runs["dos"])
-    table, seconds = slice_table(rows, SeriesRecorder()), slice_seconds(rows)
+    table, seconds = with_series(bare_slices(rows), SeriesRecorder()), slice_seconds(rows)
     keys = table.values("series_key", -1)
     offline, recorder = table.summaries.windows(keys), SeriesRecorder()
     for second in np.unique(seconds):
-        live = slice_table(rows.filter(seconds == second), recorder)
+        live = with_series(bare_slices(rows.filter(seconds == second)), recorder)
         windows = live.summaries.windows(live.values("series_key", -1))
         np.testing.assert_array_equal(windows, offline[seconds == second])
+        np.testing.assert_array_equal(
+            live.numbers.values, table.numbers.values[:, seconds == second]
+        )
     np.testing.assert_array_equal(
         offline[..., -1].sum(axis=1), np.minimum(seconds - seconds[0] + 1, 30)
     )
-    assert len(np.unique(keys[table.text("label") == "dos"])) <= 13
+    assert len(np.unique(keys[np.asarray(rows["label"]) == "dos"])) <= 13
     assert len(live.summaries.keys) <= 8 * 31
 
 

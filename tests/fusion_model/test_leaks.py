@@ -9,7 +9,6 @@ from fusion_model.evaluation.folds import make_folds
 from fusion_model.progress import silently
 from fusion_model.settings import settings_for
 from fusion_model.sources.parts import open_data
-from fusion_model.table import merge
 from fusion_model.training.balance import Examples, balance
 from fusion_model.training.preprocess import fit_preprocessing
 from fusion_model.training.split import split_data
@@ -57,8 +56,8 @@ def test_labels_that_the_features_do_not_hold_are_not_learnt(make_kdd, tmp_path)
 def test_validation_rows_are_real_and_apart_from_training(kdd_train):
     data = split_data(open_data(kdd_train), settings_for("knn"), silently)
     training, validation, original = (
-        {tuple(row.values()) for row in table.rows.drop_columns("series_key").to_pylist()}
-        for table in (data.training, data.validation, merge([open_data(kdd_train)[0].load()]))
+        set(map(tuple, table.numbers.values.T))
+        for table in (data.training, data.validation, open_data(kdd_train)[0].load())
     )
     assert len(validation) == pytest.approx(90, abs=2)
     assert validation == original - training

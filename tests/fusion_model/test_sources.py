@@ -13,6 +13,7 @@ import gridrange
 from capture.errors import UserError
 from capture.features import names
 from fusion_model.sources.parts import open_data
+from fusion_model.table import with_columns
 
 CONTENT = [f"content_{number}" for number in range(13)]
 HEADER = ",".join([*names("kdd")[:9], *CONTENT, *names("kdd")[9:], "label", "difficulty"])
@@ -20,7 +21,10 @@ HEADER = ",".join([*names("kdd")[:9], *CONTENT, *names("kdd")[9:], "label", "dif
 
 def rows_of(path):
     (part,) = open_data(path)
-    return part.load().rows
+    table = part.load()
+    return with_columns(
+        table.rows, **dict(zip(table.numbers.names, table.numbers.values, strict=True))
+    )
 
 
 def semicolons(text):

@@ -91,10 +91,10 @@ def test_cleaning_follows_the_paper():
         "fwd_bytes": rising,
         "bwd_bytes": np.ones(100),
     }
-    rows = pa.table(training)
-    preprocessing = fit_preprocessing(Table(rows), settings_for("lightgbm"))
+    table = Table.of_records(training, source="cic")
+    preprocessing = fit_preprocessing(table, settings_for("lightgbm"))
     assert set(preprocessing.names) == {"duration_us", "fwd_packets", "bytes_per_s", "fwd_bytes"}
-    scaled = dict(zip(preprocessing.names, preprocessing(rows).T, strict=True))
+    scaled = dict(zip(preprocessing.names, preprocessing(table).T, strict=True))
     assert scaled["duration_us"][[0, -1]] == pytest.approx([0, 1])
     assert scaled["bytes_per_s"][0] == pytest.approx(1)
     assert scaled["fwd_packets"][0] == pytest.approx(scaled["fwd_packets"][3:].mean(), abs=1e-5)
@@ -103,7 +103,7 @@ def test_cleaning_follows_the_paper():
 def test_groups_that_a_source_lacks_are_masked(trained, kdd_test, fresh_runs):
     preprocessing = trained("mcdfn").card.preprocessing
     record, slice_ = (
-        dict(zip(preprocessing.names, preprocessing(part.load().rows)[0], strict=True))
+        dict(zip(preprocessing.names, preprocessing(part.load())[0], strict=True))
         for part in open_data([kdd_test, fresh_runs["benign"]])
     )
     assert (record["cic"], record["sensor"], record["fwd_packets"], record["mac_age_s"]) == (0,) * 4
@@ -145,7 +145,7 @@ def test_undersampling_cuts_the_large_classes(make_kdd):
 
 def test_windows_are_not_stored():
     rows, features = 100_000, np.zeros((100_000, 40), np.float32)
-    table = Table(pa.table({"label": pa.repeat("benign", rows)}))
+    table = Table.of_records({"count": np.zeros(rows)}, source="nsl-kdd")
     tracemalloc.start()
     inputs = Inputs.of(table, features, "flows")
     inputs.batch(np.arange(64))
