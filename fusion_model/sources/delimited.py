@@ -59,8 +59,9 @@ class Sheet:
             except pa.ArrowInvalid:
                 row = pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py()
                 cell = self.columns[places[name]][row].as_py()
+                hint = "; use one decimal mark and no thousands separator" if "," in cell else ""
                 column = self.header[places[name]] if self.header else name
-                self.fail(row, f"{column} is {cell[:40]!r}, not a plain number")
+                self.fail(row, f"{column} is {cell[:40]!r}, not a plain number{hint}")
         return numbers
 
     def labels(self, place: int | None, label_of: dict[str, str]) -> dict[str, pa.Array]:
@@ -108,7 +109,8 @@ def read_sheet(path: Path) -> Sheet:
     width = len(header or first)
     columns = _parse(path, [line for _, line in body], lines, separator, width)
     if header is None:
-        columns = [column for column in columns if pc.any(pc.not_equal(column, "")).as_py()]
+        used = np.flatnonzero([pc.any(pc.not_equal(column, "")).as_py() for column in columns])
+        columns = columns[used[0] : used[-1] + 1]
     return Sheet(path, header, columns, lines)
 
 
