@@ -65,8 +65,11 @@ def arp(
 
 
 def deauthentication(station: bytes, bssid: bytes) -> bytes:
-    """An 802.11 frame, as from the access point, that tells a station it is not associated."""
-    return b"\xc0\0\0\0" + station + bssid + bssid + b"\0\0\x07\0"
+    """An 802.11 frame, as from the access point, that ends a station's association.
+
+    Its reason is 2. After the better-known 7, wpa_supplicant reconnects at once without a scan.
+    """
+    return b"\xc0\0\0\0" + station + bssid + bssid + b"\0\0\x02\0"
 
 
 def _summed(ends: bytes, tcp: bytes) -> bytes:

@@ -1,16 +1,12 @@
 """A run's folder: the names of its files, and its manifest."""
 
-import hashlib
-import json
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 from pydantic import BaseModel
 
-from capture.errors import UserError
-from capture.output import whole_file
+from capture.stored import Stored
 
-FORMAT_VERSION: Final = 1
 CAPTURE, AIR = "capture.pcapng", "air.pcapng"
 LABELS, AIR_LABELS = "labels.parquet", "air-labels.parquet"
 FLOWS, GRID, ALERTS = "flows.parquet", "grid.parquet", "alerts.jsonl"
@@ -43,10 +39,12 @@ class AttackRecord(BaseModel):
     """How many frames of both captures have each role."""
 
 
-class Manifest(BaseModel):
+class Manifest(Stored):
     """Everything about a run. It is written last, so a folder without one is unfinished."""
 
-    format_version: int = FORMAT_VERSION
+    file_name = MANIFEST
+    noun = "run"
+
     scenario: str
     grid: str
     seed: int
@@ -62,39 +60,8 @@ class Manifest(BaseModel):
     attacks: list[AttackRecord]
     detection: dict[str, Any] | None
     versions: dict[str, str]
-    files: dict[str, str]
-    """Each other file's SHA-256."""
     isolation: dict[str, dict[str, list[str]]]
     plan: dict[str, Any]
-
-    def write(self, folder: Path, *, overwrite: bool = False) -> None:
-        """Hash the folder's files, and finish the run."""
-        files = (path for path in sorted(folder.iterdir()) if path.name != MANIFEST)
-        self.files = {path.name: sha256(path) for path in files if path.is_file()}
-        with whole_file(folder / MANIFEST, overwrite=overwrite) as scratch:
-            scratch.write_text(self.model_dump_json(indent=1) + "\n")
-
-    @classmethod
-    def read(cls, folder: Path) -> "Manifest":
-        """Load a finished run's manifest."""
-        path = folder / MANIFEST
-        if not path.is_file():
-            raise UserError(f"{folder} is not a finished run: it has no {MANIFEST}")
-        try:
-            content = json.loads(path.read_bytes())
-            if (version := content["format_version"]) != FORMAT_VERSION:
-                raise UserError(
-                    f"{path} has format version {version}, and this release reads {FORMAT_VERSION}"
-                )
-            return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{path} is damaged, or is not a run's manifest") from error
-
-
-def sha256(path: Path) -> str:
-    """A file's hash, in hexadecimal."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def labelled_captures(folder: Path) -> tuple[list[Path], list[Path]]:

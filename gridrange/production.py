@@ -3,6 +3,7 @@
 import platform
 import shutil
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def produce(
     folder: Path,
     listener: Listener = lambda _name, _chunk: None,
     progress: Report = silent,
+    check: Callable[[], None] = lambda: None,
 ) -> runs.Manifest:
     """Fill an empty `folder`. The caller adds what it likes, and then writes the manifest."""
     began = time.monotonic()
@@ -37,7 +39,7 @@ def produce(
     except FileExistsError:
         raise UserError(f"another run is writing to {folder}") from None
     progress("Starting the grid", None)
-    outcome = emulate(plan, choice, source, listener)
+    outcome = emulate(plan, choice, source, listener, check)
     progress("Labelling packets", None)
     attacks = write_results(plan, outcome, source, folder)
     shutil.rmtree(source)
@@ -60,7 +62,6 @@ def produce(
         detection=None,
         versions={"kernel": outcome.kernel, "python": platform.python_version()}
         | {name: version(name) for name in _RECORDED_VERSIONS},
-        files={},
         isolation=outcome.isolation,
         plan=plan.model_dump(mode="json"),
     )

@@ -1,7 +1,9 @@
-"""A finished run, in words."""
+"""Finished runs, datasets and audits, in words."""
 
 from pathlib import Path
 
+from capture.dataset.findings import Audit
+from capture.dataset.index import CARD, MERGED, Index
 from capture.runs import REPORT, AttackRecord, Manifest
 
 
@@ -57,3 +59,25 @@ def loss_warning(manifest: Manifest) -> str | None:
 
 def _some(names: list[str]) -> str:
     return ", ".join(names) if len(names) <= 4 else f"{len(names)} devices"
+
+
+def audit_summary(audit: Audit) -> str:
+    """A line for each check, and one for each of its first faults."""
+    lines = []
+    for finding in audit.findings:
+        lines.append(f"{'FAULT' if finding.faults else 'ok':<6}{finding.check}: {finding.summary}")
+        lines += [f"        {fault}" for fault in finding.faults[:10]]
+    return "\n".join([*lines, f"The dataset {'passes' if audit.passed else 'FAILS'} its audit."])
+
+
+def dataset_summary(index: Index, folder: Path) -> str:
+    """What a dataset holds, and where it is."""
+    hours = sum(run.duration_s for run in index.runs) / 3600
+    lines = [f"\n{index.campaign}: {len(index.runs)} runs, {hours:.1f} simulated hours"]
+    for split, rows in index.rows.items():
+        counts = ", ".join(f"{count:,} {label}" for label, count in sorted(rows.items()))
+        lines.append(f"{split + ':':<12}{counts}")
+    lines += [f"Made again: {run}, after: {'; '.join(why)}" for run, why in index.retries.items()]
+    if MERGED not in index.files:
+        lines.append(f"For {MERGED}, run the same command with --nsl-kdd KDDTrain+.txt")
+    return "\n".join([*lines, f"Files:      {folder} (open {folder / CARD})"])

@@ -19,6 +19,7 @@ from testbed.networks.host import ETH_P_ALL, received
 from testbed.plan import PORTS, Device
 
 _IPV4, _ARP = b"\x08\x00", b"\x08\x06"
+_EVERYONE = b"\xff" * 4  # as in a relayed request for an address
 _SHORTEST_SLEEP_S = 0.005
 
 
@@ -76,7 +77,7 @@ class Foothold:
 
     def send(self, frame: bytes, *, relayed: bool = False) -> None:
         target = {_IPV4: frame[30:34], _ARP: frame[38:42]}.get(frame[12:14])
-        if not relayed and target not in self._own_ips:
+        if target not in self._own_ips and not (relayed and target == _EVERYONE):
             raise RuntimeError("an attack may address only the hosts of its own grid")
         self._spend()
         with suppress(OSError):  # a full queue drops it, as on any link

@@ -124,6 +124,7 @@ class PlannedAttack(BaseModel):
     start: float
     duration: float
     when: Condition | None
+    futile: bool
     parameters: dict[str, Any]
 
 

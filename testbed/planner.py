@@ -21,24 +21,35 @@ _WEAK_PASSWORDS = ("admin", "password", "123456", "service", "grid2020", "operat
 
 def make_plan(
     scenario: Scenario,
-    name: str,
+    source: str,
     *,
     seed: int = 0,
     grid_name: str | None = None,
     size: int | None = None,
     duration_s: float | None = None,
 ) -> Plan:
-    """Draw addresses, links, events and attacks.
-
-    Each has a random stream of its own, so adding an attack changes nothing else but the random
-    events that would have taken its devices away.
-    """
+    """Plan the scenario that was loaded from `source`, with any of its choices overridden."""
     duration_s = scenario.duration if duration_s is None else duration_s
     if not MIN_DURATION_S <= duration_s <= MAX_DURATION_S:
         raise UserError(f"the duration must be from {MIN_DURATION_S} to {MAX_DURATION_S} seconds")
     if not 0 <= seed < 2**32:
         raise UserError(f"the seed must be from 0 to {2**32 - 1}")
-    grid = load_grid(grid_name or scenario.grid, scenario.size if size is None else size)
+    grid_name = grid_name or scenario.grid
+    try:
+        grid = load_grid(grid_name, scenario.size if size is None else size)
+        return _draw(scenario, grid, Path(source).stem, Path(grid_name).stem, seed, duration_s)
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from error
+
+
+def _draw(
+    scenario: Scenario, grid: Grid, name: str, grid_name: str, seed: int, duration_s: float
+) -> Plan:
+    """Draw addresses, links, events and attacks.
+
+    Each has a random stream of its own, so adding an attack changes nothing else but the random
+    events that would have taken its devices away.
+    """
     rng = Random(f"{seed} network")
     subnet = ipaddress.ip_network(
         f"10.{rng.randrange(16, 250)}.{4 * rng.randrange(64)}.0/{PREFIX_LENGTH}"
@@ -49,7 +60,7 @@ def make_plan(
     bridges = [item for item in nodes.items() if item[1].kind in BRIDGE_KINDS]
     plan = Plan(
         scenario=name,
-        grid=Path(grid_name or scenario.grid).stem,
+        grid=grid_name,
         seed=seed,
         duration_s=duration_s,
         clock_s=_FIRST_DAY_S

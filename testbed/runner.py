@@ -42,8 +42,10 @@ def started_at(folder: Path) -> int | None:
     return int(path.read_text()) if path.exists() else None
 
 
-def emulate(plan: Plan, choice: Choice, folder: Path, listener: Listener) -> Outcome:
-    """Run `plan` with `folder` as its spool."""
+def emulate(
+    plan: Plan, choice: Choice, folder: Path, listener: Listener, check: Callable[[], None]
+) -> Outcome:
+    """Run `plan` with `folder` as its spool. `check` is called often, and can raise to stop it."""
     (folder / spool.PLAN).write_text(plan.model_dump_json())
     offsets = {spool.CAPTURE: 0, spool.AIR: 0}
     with launch(choice.engine, choice.network, folder, plan.clock_s) as world:
@@ -52,6 +54,7 @@ def emulate(plan: Plan, choice: Choice, folder: Path, listener: Listener) -> Out
             with suppress(subprocess.TimeoutExpired):
                 world.wait(_LOOK_EVERY_S[choice.engine])
             ended = world.returncode is not None
+            check()
             while _pass_on(folder, offsets, listener):
                 deadline = time.monotonic() + _SILENCE_S
                 if not ended:

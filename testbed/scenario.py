@@ -63,6 +63,7 @@ class AttackEntry(_Strict):
     start: Seconds
     duration: Seconds
     when: Condition | None = Field(None, description="After `start`, wait for this as well.")
+    futile: bool = Field(False, description="Whether it is meant to fail, as against a defence.")
     attacker: Selector = []
     attackers: int = Field(1, ge=1, le=16, description="How many devices attack together.")
     victim: Selector = []

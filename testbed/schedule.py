@@ -44,7 +44,7 @@ def plan_attacks(scenario: Scenario, plan: Plan, stretch: float) -> list[Planned
         try:
             attacks.append(_attack(entry, number, plan, stretch))
         except ValueError as error:
-            raise UserError(f"{plan.scenario}: attacks[{number}].{error}") from error
+            raise UserError(f"attacks[{number}].{error}") from error
     return attacks
 
 
@@ -90,6 +90,7 @@ def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> Plan
         start=round(start, 3),
         duration=round(duration, 3),
         when=entry.when,
+        futile=entry.futile,
         parameters=attack.model_dump(),
     )
 
@@ -107,7 +108,7 @@ def plan_events(scenario: Scenario, plan: Plan, stretch: float) -> list[Event]:
             if start >= plan.duration_s:
                 raise ValueError("start: it is after the end of the scenario")
         except ValueError as error:
-            raise UserError(f"{plan.scenario}: events[{number}].{error}") from error
+            raise UserError(f"events[{number}].{error}") from error
         duration = (
             rng.uniform(*habit.duration_s)
             if entry.duration is None

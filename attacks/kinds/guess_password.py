@@ -13,7 +13,7 @@ class GuessPassword(Attack):
     """Try common passwords until one works. Some devices have a strong one."""
 
     label = "r2l"
-    technique = "T0812"
+    technique = "T1694.001"
 
     rate: Rate = 3
 

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 from capture.provenance.origins import SECOND_NS, Origins, Tag, frame_key
@@ -79,10 +80,11 @@ class EthernetTracer:
             note = _Note(contact.time_ns, Tag(contact.attack, "attack"))
             self._attack_pairs[contact.source, contact.target] = note
         tag = self._origins.claim(time_ns, frame_key(frame))
-        if frame[12:14] == _ARP:
-            return self._arp(time_ns, frame[14:], tag)
-        if frame[12:14] == _IPV4:
-            return self._ipv4(time_ns, frame[14:], tag)
+        with suppress(IndexError):  # a frame cut short has no consequences to follow
+            if frame[12:14] == _ARP:
+                return self._arp(time_ns, frame[14:], tag)
+            if frame[12:14] == _IPV4:
+                return self._ipv4(time_ns, frame[14:], tag)
         return tag
 
     def _arp(self, now: int, message: bytes, tag: Tag | None) -> Tag | None:
@@ -98,7 +100,7 @@ class EthernetTracer:
             tag is None
             and cause
             and now - cause.time_ns < _NEIGHBOUR_NS
-            and now - self._normal_pairs.get((sender, target), (0,))[0] > _NEIGHBOUR_NS
+            and now - self._normal_pairs.get((sender, target), (-_MEMORY_NS,))[0] > _NEIGHBOUR_NS
         ):
             tag = cause.tag
         if tag and tag.role != "relayed":

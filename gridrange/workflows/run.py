@@ -75,7 +75,7 @@ def run(
     began = time.monotonic()
     plan = make_plan(
         load_scenario(fspath(scenario)),
-        Path(scenario).stem,
+        fspath(scenario),
         seed=seed,
         grid_name=None if grid is None else fspath(grid),
         size=size,

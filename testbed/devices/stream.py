@@ -83,6 +83,7 @@ class Stream(asyncio.Protocol):
 @asynccontextmanager
 async def _opened(sock: socket.socket, peer: str) -> AsyncIterator[Stream]:
     loop = asyncio.get_running_loop()
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     transport, stream = await loop.create_connection(lambda: Stream(peer), sock=sock)
     try:
         yield stream

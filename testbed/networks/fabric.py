@@ -22,6 +22,10 @@ _HOST_SETTINGS = {
     "ipv6/conf/all/disable_ipv6": 1,
     "ipv4/ip_forward": 0,  # a new namespace would inherit the machine's
     "ipv4/conf/all/rp_filter": 0,
+    # Industrial stacks give up on a vanished peer in well under a minute, not after two hours.
+    "ipv4/tcp_keepalive_time": 30,
+    "ipv4/tcp_keepalive_intvl": 5,
+    "ipv4/tcp_keepalive_probes": 3,
 }
 _EMBEDDED_SETTINGS = {"ipv4/tcp_syncookies": 0}
 

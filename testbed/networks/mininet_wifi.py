@@ -38,14 +38,15 @@ def build(plan: Plan) -> Layout:
         ssid=plan.wifi.ssid,
         encrypt="wpa2",
         passwd=plan.wifi.passphrase,
-        ieee80211w=2 if plan.wifi.protect_management_frames else None,
-        client_isolation=True,
     )
     wiring = Wiring(plan, net)
     stations = [device for device in plan.devices if device.wireless]
     for name, bridge in plan.access_points.items():
         node = wiring.nodes[name] = net.addAccessPoint(
-            wiring.ids[name], channel=bridge.channel, mac=bridge.mac
+            wiring.ids[name],
+            channel=bridge.channel,
+            mac=bridge.mac,
+            config=_joined(wpa.access_point_settings(plan.wifi)),
         )
         wiring.layout.radios[name] = node.params["wlan"][0]
     for device in stations:
@@ -59,10 +60,14 @@ def build(plan: Plan) -> Layout:
     layout = wiring.finish()
     for device in stations:
         node = wiring.nodes[device.name]
-        settings = wpa.station_settings(plan, device)
-        node.wintfs[0].config = ",".join(f"{key}={value}" for key, value in settings.items())
+        node.wintfs[0].config = _joined(wpa.station_settings(plan, device))
         net.addLink(node, wiring.nodes[device.uplink])
     return layout
+
+
+def _joined(settings: dict[str, object]) -> str:
+    """Lines for a daemon's configuration, in the form of upstream's `config` parameter."""
+    return ",".join(f"{key}={value}" for key, value in settings.items())
 
 
 def _import_adapted(package: Path) -> None:

@@ -24,23 +24,29 @@ def _lines(settings: dict[str, object]) -> str:
     return "".join(f"{key}={value}\n" for key, value in settings.items())
 
 
-def hostapd_file(wifi: Wifi, bridge: Bridge, interface: str) -> str:
-    """Write a WPA2 access point's configuration, and return the file's name."""
-    settings: dict[str, object] = {
-        "interface": interface,
+def access_point_settings(wifi: Wifi) -> dict[str, object]:
+    """What every access point of the grid tells hostapd."""
+    return {
         "ssid": wifi.ssid,
-        "hw_mode": "g",
-        "channel": bridge.channel,
         "ap_isolate": 1,
         "wpa": 2,
         "wpa_key_mgmt": "WPA-PSK",
         "rsn_pairwise": "CCMP",
         "wpa_psk": _key(wifi.ssid, wifi.passphrase),
         "ieee80211w": 2 * wifi.protect_management_frames,
+        "wpa_group_rekey": 0,  # labelling learns keys only from the handshakes of joining
+        # The longest that can be advertised. Once in each such period, wpa_supplicant sends an
+        # IPv4 frame with no content as a keep-alive, which analysers report as malformed.
+        "ap_max_inactivity": 67_000,
         "logger_stdout_level": 3,
     }
+
+
+def hostapd_file(wifi: Wifi, bridge: Bridge, interface: str) -> str:
+    """Write an access point's configuration, and return the file's name."""
+    radio: dict[str, object] = {"interface": interface, "hw_mode": "g", "channel": bridge.channel}
     path = Path(f"/run/hostapd-{interface}.conf")
-    path.write_text(_lines(settings))
+    path.write_text(_lines(radio | access_point_settings(wifi)))
     return str(path)
 
 

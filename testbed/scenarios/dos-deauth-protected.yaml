@@ -7,3 +7,4 @@ attacks:
     start: [40, 80]
     duration: [25, 45]
     rate: [8, 30]
+    futile: true

@@ -1,0 +1,1 @@
+"""A dataset's folder: its tables, its metadata and its audit."""

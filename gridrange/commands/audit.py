@@ -1,0 +1,21 @@
+"""`gridrange audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    dataset: Annotated[Path, typer.Argument(help="A dataset's folder.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+) -> None:
+    """Check a dataset for wrong totals, leaks between splits, and shortcuts."""
+    from gridrange.progress import progress_bar
+    from gridrange.summary import audit_summary
+    from gridrange.workflows.audit import audit
+
+    with progress_bar() as progress:
+        result = audit(dataset, progress=progress)
+    typer.echo(result.model_dump_json() if as_json else audit_summary(result))
+    raise typer.Exit(not result.passed)

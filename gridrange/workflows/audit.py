@@ -1,0 +1,33 @@
+"""Check that a dataset is sound."""
+
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+from capture.dataset.findings import Audit
+from capture.dataset.index import Index
+from capture.dataset.integrity import check_runs
+from capture.dataset.repeats import check_rows
+from capture.dataset.shortcuts import check_shortcuts
+from gridrange.progress import Report, silent
+
+_CHECKS = 11
+
+
+def audit(dataset: str | PathLike[str], *, progress: Report = silent) -> Audit:
+    """Run every check on a dataset's folder. It changes nothing."""
+    return audit_indexed(Path(dataset), Index.read(Path(dataset)), progress)
+
+
+def audit_indexed(folder: Path, index: Index, progress: Report) -> Audit:
+    """The same, for a dataset whose index is not written yet."""
+    findings = []
+    progress("Auditing", 0)
+    for finding in chain(
+        check_runs(folder, index), check_rows(folder), check_shortcuts(folder, index)
+    ):
+        findings.append(finding)
+        progress("Auditing", len(findings) / (_CHECKS + 1))
+        if finding.check == "hashes" and finding.faults:
+            break  # the other checks would be reading damaged files
+    return Audit(findings=findings)
