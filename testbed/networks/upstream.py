@@ -15,9 +15,10 @@ _SYSTEM_WIDE = ("python3*/*-packages/mn_wifi", "python3*/*-packages/*.egg/mn_wif
 def find_mininet_wifi() -> Path:
     """The folder that holds the `mn_wifi` package."""
     if named := os.environ.get("MININET_WIFI"):
-        if not Path(named, "mn_wifi", "net.py").is_file():
+        folder = Path(named).expanduser().absolute()
+        if not (folder / "mn_wifi/net.py").is_file():
             raise UserError(f"MININET_WIFI is {named}, which has no mn_wifi/net.py")
-        return Path(named).absolute()
+        return folder
     if (spec := importlib.util.find_spec("mn_wifi")) and spec.origin:
         return Path(spec.origin).parents[1]
     for library in (Path("/usr/local/lib"), Path("/usr/lib")):
@@ -30,4 +31,4 @@ def find_mininet_wifi() -> Path:
 def version_of(folder: Path) -> str:
     """The version that a copy declares."""
     found = re.search(r"""^VERSION = ["'](.+)["']""", (folder / "mn_wifi/net.py").read_text(), re.M)
-    return found[1] if found else "unknown"
+    return found[1] if found else "of unknown version"
