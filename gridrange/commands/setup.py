@@ -10,11 +10,13 @@ def command(
     source: Annotated[
         Path | None, typer.Option(help="A Linux source tree or tarball, in place of apt's.")
     ] = None,
+    warp: Annotated[bool, typer.Option(help="Whether to build the warp kernel.")] = True,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Replace the cached kernel.")] = False,
 ) -> None:
-    """Build and cache the kernel that the warp engine needs."""
+    """Compile the flow engine and the warp kernel, once."""
     from gridrange.progress import progress_bar
     from gridrange.workflows.setup import setup
 
     with progress_bar() as progress:
-        kernel = setup(source, progress=progress)
-    typer.echo(f"The warp kernel is ready: {kernel}")
+        kernel = setup(source, warp=warp, rebuild=rebuild, progress=progress)
+    typer.echo(f"The warp kernel is ready: {kernel}" if kernel else "The flow engine is ready.")

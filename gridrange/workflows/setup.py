@@ -1,27 +1,42 @@
-"""Prepare what the warp engine needs."""
+"""Compile what runs need, ahead of the first one."""
 
-import platform
 from os import PathLike
 from pathlib import Path
 
 from capture.errors import UserError
-from capture.flows.engine import warm_up
 from gridrange.progress import Report, silent
 from testbed.engines.kernel import build_kernel, share
+from testbed.probes import not_linux, unsuitable_for_warp
 
 
-def setup(source: str | PathLike[str] | None = None, *, progress: Report = silent) -> Path:
+def setup(
+    source: str | PathLike[str] | None = None,
+    *,
+    warp: bool = True,
+    rebuild: bool = False,
+    progress: Report = silent,
+) -> Path | None:
     """Compile the flow engine and the warp kernel, unless cached, and return the kernel's path.
 
-    `source` is a Linux source tree or tarball. Without one, the source comes from apt.
+    `source` is a Linux source tree or tarball. Without one, the source comes from apt. There is no
+    kernel if `warp` is false, or if this machine cannot run one.
     """
+    obstacle = not_linux() or unsuitable_for_warp()
+    if (source is not None or rebuild) and (obstacle or not warp):
+        raise UserError(str(obstacle or "--source and --rebuild do not go with --no-warp"))
+    kernel = None
+    if obstacle:
+        progress(f"Not building the warp kernel: {obstacle.cause}", None)
+    elif warp:
+        path = None if source is None else Path(source).expanduser()
+        kernel = build_kernel(path, progress, rebuild=rebuild)
+        share(kernel)
     progress("Compiling the flow engine", None)
-    warm_up()
-    if platform.machine() != "x86_64":
-        raise UserError(
-            f"the warp engine needs an x86-64 processor, and this one is {platform.machine()}; "
-            "the host engine works without any set-up"
-        )
-    kernel = build_kernel(None if source is None else Path(source), progress)
-    share(kernel)
+    _compile_flow_engine()
     return kernel
+
+
+def _compile_flow_engine() -> None:
+    from capture.flows.engine import warm_up  # Numba is slow to import, so bad input fails first
+
+    warm_up()

@@ -4,6 +4,7 @@ The finished kernel appears in the cache by one rename, and builders take turns 
 an interrupted or concurrent build leaves nothing broken. An interrupted one resumes.
 """
 
+import filecmp
 import hashlib
 import os
 import re
@@ -13,16 +14,17 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from capture.errors import UserError
 from capture.output import whole_file
-from testbed.engines.kernel_source import download_source
+from testbed.engines.kernel_source import check_tree, download, unpack
 
 CONFIG = Path(__file__).with_name("uml.config")
-BUILD_TOOLS = ("gcc", "make", "flex", "bison", "bc", "xz")
+_TOOLS = ("gcc", "make", "flex", "bison", "bc", "tar", "xz", "flock", "setpriv")
+_PACKAGES = "gcc libc6-dev make flex bison bc xz-utils libelf-dev util-linux"
 _NAME = f"linux-{hashlib.sha256(CONFIG.read_bytes()).hexdigest()[:12]}"
-_SHARED = Path(sys.prefix, "share", "gridrange")
+_PREFIX = Path(sys.prefix)
 # Kconfig silently drops an option that a release has renamed or that it does not have yet.
 _ESSENTIAL = ("UML_TIME_TRAVEL_SUPPORT", "SYSCTL", "MAC80211_HWSIM", "NET_SCH_NETEM", "NET_CLS_U32")
 _USUAL_OBJECTS = 720
@@ -38,76 +40,111 @@ def cache_folder() -> Path:
 
 def cached_kernel() -> Path | None:
     """This user's kernel, or else the one installed beside the package."""
-    kernels = (folder / _NAME for folder in (cache_folder(), _SHARED))
+    kernels = (cache_folder() / _NAME, _shared())
     return next((kernel for kernel in kernels if os.access(kernel, os.R_OK)), None)
 
 
 def share(kernel: Path) -> None:
     """Copy the kernel beside the package, if allowed, so that `sudo` and other users find it."""
-    if os.access(sys.prefix, os.W_OK) and kernel.parent != _SHARED:
-        with whole_file(_SHARED / _NAME, overwrite=True) as scratch:
-            shutil.copy(kernel, scratch)
+    if os.access(_PREFIX, os.W_OK) and not (_shared().exists() and filecmp.cmp(kernel, _shared())):
+        _publish(kernel, _shared())
 
 
-def build_kernel(source: Path | None, progress: Progress) -> Path:
-    """Return the cached kernel, building it if there is none or if `source` is given."""
-    if source is not None and not source.exists():
-        raise UserError(f"{source} does not exist; name a Linux source tree or tarball")
-    cache = cache_folder()
-    cache.mkdir(parents=True, exist_ok=True)
-    progress("Looking in the cache", None)
-    with FileLock(cache / "build.lock"):
-        if source is None and (kernel := cached_kernel()):
+def build_kernel(source: Path | None, progress: Progress, *, rebuild: bool = False) -> Path:
+    """Return the cached kernel, building it if there is none or it came from another `source`."""
+    cache, origin = cache_folder(), _origin(source)
+    record = cache / f"{_NAME}.origin"
+
+    def finished() -> Path | None:
+        same = source is None or (record.exists() and record.read_text() == origin)
+        return cached_kernel() if same and not rebuild else None
+
+    if kernel := finished():
+        return kernel
+    _check_machine(cache)
+    with _turn(cache, progress):
+        if kernel := finished():
             return kernel
-        if missing := [tool for tool in BUILD_TOOLS if not shutil.which(tool)]:
-            raise UserError(
-                f"building the warp kernel needs {', '.join(missing)}; "
-                "run: sudo apt-get install gcc libc6-dev make flex bison bc xz-utils libelf-dev"
-            )
-        origin = hashlib.sha256(f"{_NAME} {source and source.resolve()}".encode()).hexdigest()
-        work = cache / f"build-{origin[:12]}"
+        work = cache / f"build-{origin}"
         work.mkdir(exist_ok=True)
-        tree = source if source and source.is_dir() else _unpack(source, work, progress)
-        built = _compile(tree.resolve(), work / "objects", progress)
-        with whole_file(cache / _NAME, overwrite=True) as scratch:
-            shutil.copy(built, scratch)
-        for finished in cache.glob("build-*"):
-            shutil.rmtree(finished)
+        built = _compile(_tree(source, work, progress), work, progress)
+        record.unlink(missing_ok=True)
+        _publish(built, cache / _NAME)
+        record.write_text(origin)
+        for leftover in cache.glob("build-*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        for leftover in cache.glob(f".{_NAME}.*"):
+            leftover.unlink()
         return cache / _NAME
 
 
-def _unpack(tarball: Path | None, work: Path, progress: Progress) -> Path:
-    tree, partial = work / "source", work / "unpacking"
+def _shared() -> Path:
+    return _PREFIX / "share" / "gridrange" / _NAME
+
+
+def _origin(source: Path | None) -> str:
+    """A name for this source, which changes if another is put in its place."""
+    facts: list[object] = [_NAME]
+    if source is not None:
+        if not source.exists():
+            raise UserError(f"{source} does not exist; name a Linux source tree or tarball")
+        status = (check_tree(source) / "Makefile" if source.is_dir() else source).stat()
+        facts += [source.resolve(), status.st_size, status.st_mtime_ns]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+
+
+def _check_machine(cache: Path) -> None:
+    if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
+        raise UserError(
+            f"building the warp kernel needs {', '.join(missing)}; "
+            f"run `sudo apt-get install {_PACKAGES}`, or this system's equivalent"
+        )
+    cache.mkdir(parents=True, exist_ok=True)
+    fix = "point XDG_CACHE_HOME at another folder"
+    if os.statvfs(cache).f_flag & os.ST_NOEXEC:
+        raise UserError(f"the kernel cannot be built in {cache}, which is mounted noexec; {fix}")
+    _check_name(cache.resolve(), fix)
+
+
+def _check_name(folder: Path, fix: str) -> None:
+    if re.search(r"[\s:]", str(folder)):
+        raise UserError(
+            f"Linux's makefiles allow no space or colon in a path, as in {folder}; {fix}"
+        )
+
+
+def _turn(cache: Path, progress: Progress) -> FileLock:
+    lock = FileLock(cache / "build.lock")
+    try:
+        lock.acquire(blocking=False)
+        lock.release()
+    except Timeout:
+        progress("Waiting for another `gridrange setup`", None)
+    return lock
+
+
+def _tree(source: Path | None, work: Path, progress: Progress) -> Path:
+    if source is not None and source.is_dir():
+        _check_name(source.resolve(), "move the source")
+        return source.resolve()
+    tree, tarball = work / "source", source or work / "source.tar"
     if not tree.exists():
-        shutil.rmtree(partial, ignore_errors=True)
-        (partial / "tree").mkdir(parents=True)
-        if tarball is None:
+        if not tarball.exists():
             progress("Downloading the kernel source", None)
-            tarball = download_source(partial)
+            download(tarball)
         progress("Unpacking the kernel source", None)
-        command = ["tar", "-xf", str(tarball.absolute()), "--strip-components=1", "--no-same-owner"]
-        tar = subprocess.run(command, cwd=partial / "tree", capture_output=True, text=True)
-        if tar.returncode:
-            raise UserError(f"cannot unpack {tarball}: {tar.stderr.splitlines()[0]}")
-        _check_tree(partial / "tree", shown_as=tarball)
-        (partial / "tree").rename(tree)
-        shutil.rmtree(partial)
+        unpack(tarball, tree)
     return tree
 
 
-def _check_tree(tree: Path, shown_as: Path) -> None:
-    if not (tree / "arch" / "um" / "Kconfig").is_file():
-        raise UserError(f"{shown_as} is not a Linux source tree: it has no arch/um")
-
-
-def _compile(tree: Path, objects: Path, progress: Progress) -> Path:
-    _check_tree(tree, shown_as=tree)
+def _compile(tree: Path, work: Path, progress: Progress) -> Path:
+    objects, log = work / "objects", work / "build.log"
     objects.mkdir(exist_ok=True)
-    log = objects / "build.log"
     done = sum(1 for _ in objects.rglob("*.o"))
-    # The compiler dies with this process, so it never outlives the lock.
-    make = ["setpriv", "--pdeathsig", "TERM", "make", "-C", str(tree), f"O={objects}"]
-    make += ["ARCH=um", "SUBARCH=x86_64", f"-j{len(os.sched_getaffinity(0))}"]
+    # make ends with this process. Its compilers may linger, and the next make waits for their lock.
+    make = ["setpriv", "--pdeathsig", "TERM", "flock", "--no-fork", str(work / "make.lock"), "make"]
+    make += ["-C", str(tree), f"O={objects}", "ARCH=um", "SUBARCH=x86_64"]
+    make += [f"-j{len(os.sched_getaffinity(0))}"]
     shutil.copy(CONFIG, objects / "allno.config")
     for target in (["KCONFIG_ALLCONFIG=allno.config", "allnoconfig"], ["linux"]):
         with (
@@ -115,13 +152,25 @@ def _compile(tree: Path, objects: Path, progress: Progress) -> Path:
             subprocess.Popen(make + target, stdout=subprocess.PIPE, stderr=errors) as process,
         ):
             assert process.stdout
-            for line in process.stdout:
-                done += bool(re.match(rb" +CC ", line))
-                progress("Compiling the warp kernel", min(done / _USUAL_OBJECTS, 0.99))
+            try:
+                for line in process.stdout:
+                    done += bool(re.match(rb" +CC ", line))
+                    progress("Compiling the warp kernel", min(done / _USUAL_OBJECTS, 0.99))
+            except BaseException:
+                process.terminate()
+                raise
         if process.returncode:
-            cause = "\n".join(log.read_text().splitlines()[-6:])
+            shutil.rmtree(objects)  # in case a file left by a crash is the cause
+            cause = "\n".join(log.read_text(errors="replace").splitlines()[-8:])
             raise UserError(f"the kernel did not build; {log} ends:\n{cause}")
         enabled = (objects / ".config").read_text().splitlines()
         if lacking := [name for name in _ESSENTIAL if f"CONFIG_{name}=y" not in enabled]:
             raise UserError(f"this kernel source cannot be built with {', '.join(lacking)}")
     return objects / "linux"
+
+
+def _publish(kernel: Path, target: Path) -> None:
+    with whole_file(target, overwrite=True) as scratch:
+        shutil.copy(kernel, scratch)
+        with scratch.open("rb") as file:
+            os.fsync(file.fileno())

@@ -1,9 +1,16 @@
-"""Get Linux source from the machine's own apt mirror, leaving its apt set-up alone."""
+"""Get Linux source from the machine's own apt mirror, leaving its apt set-up alone, and unpack it.
+
+Each result appears by one rename from a scratch folder of its own, so a program that outlives an
+interrupted attempt cannot disturb the next.
+"""
 
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from capture.errors import UserError
 
@@ -12,34 +19,57 @@ _OLDEST = (6, 12)
 _BACKPORTS = "trixie-backports"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _ADVICE = "get Linux 6.12 or newer from kernel.org and run: gridrange setup --source TARBALL"
+_LANDMARK = "arch/um/Kconfig"
 
 
-def download_source(folder: Path) -> Path:
-    """Download the newest `linux-source` package into `folder`, and return its tarball."""
+def check_tree(tree: Path) -> Path:
+    """Return a folder if it is the top of Linux's source."""
+    if not (tree / _LANDMARK).is_file():
+        raise UserError(f"{tree} is not a Linux source tree: it has no {_LANDMARK}")
+    return tree
+
+
+def unpack(tarball: Path, tree: Path) -> None:
+    """Make `tree` from a tarball, however deep the source lies in it."""
+    with _scratch_beside(tree) as folder:
+        tar = _run(folder, "tar", "--no-same-owner", "-xf", str(tarball.absolute()))
+        if tar.returncode:
+            cause = tar.stderr.strip().partition("\n")[0]
+            raise UserError(f"cannot unpack {tarball}: {cause}")
+        found = next(folder.glob(f"**/{_LANDMARK}"), None)
+        if found is None:
+            raise UserError(f"{tarball} is not Linux's source: it has no {_LANDMARK}")
+        found.parents[2].rename(tree)
+
+
+def download(tarball: Path) -> None:
+    """Save the tarball of the newest `linux-source` package that can be had."""
     if not shutil.which("apt-get"):
         raise UserError(f"this system has no apt to get the kernel source from; {_ADVICE}")
-    offers = [
-        (tuple(map(int, found.groups())), found[0], options)
-        for options in ([], _backports(folder))
-        for found in re.finditer(
-            r"linux-source-(\d+)\.(\d+)\S*", _apt(folder, "apt-cache", *options, "pkgnames").stdout
-        )
-    ]
-    if not offers or max(offers)[0] < _OLDEST:
-        raise UserError(
-            f"apt offers no recent linux-source package; try `sudo apt-get update`, or {_ADVICE}"
-        )
-    _, package, options = max(offers)
-    download = _apt(folder, "apt-get", *options, "download", package)
-    if download.returncode:
-        raise UserError(f"cannot download {package}: {download.stderr.strip()}")
-    subprocess.run(["dpkg-deb", "-x", next(folder.glob("*.deb")), folder / "package"], check=True)
-    return next((folder / "package").rglob("linux-source-*.tar.*"))
+    cause = "apt offers no recent linux-source package"
+    with _scratch_beside(tarball) as folder:
+        for _, package, options in sorted(_offers(folder), reverse=True):
+            attempt = _run(folder, "apt-get", *options, "download", package)
+            if not attempt.returncode:
+                attempt = _run(folder, "dpkg-deb", "-x", str(*folder.glob(f"{package}_*.deb")), ".")
+            if not attempt.returncode:
+                next(folder.glob("usr/src/**/linux-source-*.tar.*")).resolve().rename(tarball)
+                return
+            cause = f"cannot download {package} ({attempt.stderr.strip()})"
+    raise UserError(f"{cause}; try `sudo apt-get update`, or {_ADVICE}")
+
+
+def _offers(folder: Path) -> Iterator[tuple[tuple[int, int], str, list[str]]]:
+    for options in ([], _backports(folder)):
+        names = _run(folder, "apt-cache", *options, "pkgnames", "linux-source-").stdout
+        for found in re.finditer(r"linux-source-(\d+)\.(\d+)\S*", names):
+            if (version := (int(found[1]), int(found[2]))) >= _OLDEST:
+                yield version, found[0], options
 
 
 def _backports(folder: Path) -> list[str]:
     """Options for a private apt that sees only backports. It is empty if they are out of reach."""
-    mirrors = _apt(folder, "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
+    mirrors = _run(folder, "apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
     sources = folder / "backports.list"
     sources.write_text(
         "".join(
@@ -54,9 +84,18 @@ def _backports(folder: Path) -> list[str]:
         f"-oDir::State::Lists={folder / 'lists'}",
         f"-oDir::Cache={folder}",
     ]
-    _apt(folder, "apt-get", *options, "update")
+    _run(folder, "apt-get", *options, "update")
     return options
 
 
-def _apt(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+@contextmanager
+def _scratch_beside(result: Path) -> Iterator[Path]:
+    for abandoned in result.parent.glob("scratch-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with TemporaryDirectory("", "scratch-", result.parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+def _run(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    dying_with_us = ["setpriv", "--pdeathsig", "TERM", *command]
+    return subprocess.run(dying_with_us, cwd=folder, capture_output=True, text=True)
