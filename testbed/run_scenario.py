@@ -3,12 +3,16 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 if __name__ == "__main__":
     checkout = Path(__file__).resolve().parents[1]
-    environment = Path(os.environ.get("GRIDRANGE_VENV") or checkout / ".venv")
-    command = environment / "bin" / "gridrange"
-    if not command.exists():
-        sys.exit(f"error: gridrange is not installed yet; run {checkout / 'install.sh'}")
-    os.execv(command, [str(command), "run", *sys.argv[1:]])
+    named = os.environ.get("GRIDRANGE_VENV")
+    # The checkout's environment may belong to another machine, as in the VM, and then fails to run.
+    commands = [f"{named}/bin/gridrange"] if named else [f"{checkout}/.venv/bin/gridrange"]
+    commands += [str(Path(sys.executable).with_name("gridrange")), "gridrange"]
+    for command in commands:
+        with suppress(FileNotFoundError):
+            os.execvp(command, [command, "run", *sys.argv[1:]])
+    sys.exit(f"error: gridrange is not installed yet; run {checkout / 'install.sh'}")
