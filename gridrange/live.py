@@ -11,6 +11,7 @@ from fusion_model.alerts import Alert
 from fusion_model.detector import SliceDetector
 from gridrange.production import SLICE_S, SPOOL
 from gridrange.progress import Report
+from gridrange.summary import alert_line
 from testbed.plan import Plan
 from testbed.runner import started_at
 
@@ -27,7 +28,7 @@ class LiveDetection:
         folder: Path,
         *,
         has_air: bool,
-        on_alert: Callable[[Alert, float], None],
+        on_alert: Callable[[Alert, str], None],
         progress: Report,
     ) -> None:
         self.alerts: list[Alert] = []
@@ -56,4 +57,5 @@ class LiveDetection:
             file.writelines(alert.eve_line() for alert in alerts)
         self.alerts += alerts
         for alert in alerts:
-            self._on_alert(alert, alert.time - self._start)
+            elapsed_s = alert.time - self._start
+            self._on_alert(alert, f"at {elapsed_s:.0f} s: {alert_line(alert, self._plan)}")

@@ -5,6 +5,8 @@ from pathlib import Path
 from capture.dataset.findings import Audit
 from capture.dataset.index import CARD, MERGED, Index
 from capture.runs import REPORT, AttackRecord, Manifest
+from fusion_model.alerts import Alert
+from testbed.plan import Plan
 
 
 def summary(manifest: Manifest, folder: Path) -> str:
@@ -45,6 +47,14 @@ def verdict(attack: AttackRecord, manifest: Manifest) -> str:
         return "no detector was watching"
     score = next(score for score in manifest.detection["attacks"] if score["id"] == attack.id)
     return f"caught after {score['delay_s']:.1f} s" if score["caught"] else "missed"
+
+
+def alert_line(alert: Alert, plan: Plan) -> str:
+    """An alert, with the grid's names for the addresses that the detector saw."""
+    names = {bridge.mac: bridge.name for bridge in plan.bridges}
+    names |= {key: d.name for d in plan.devices for key in (d.ip, d.mac, d.spare_mac)}
+    where = _some(list(dict.fromkeys(names.get(address, address) for address in alert.addresses)))
+    return f"{alert.label} at {where} ({alert.confidence:.0%}, {alert.tier} tier): {'; '.join(alert.reasons)}"
 
 
 def loss_warning(manifest: Manifest) -> str | None:

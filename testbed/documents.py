@@ -12,6 +12,7 @@ from testbed.names import suggest
 
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 12
+_NO_BREAK = "\N{NO-BREAK SPACE}".encode()
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -44,10 +45,11 @@ def read_document(path: Path, model: type[Model]) -> Model:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES // 1024} KiB")
     try:
-        data = yaml.load(path.read_bytes(), _Loader)
+        data = yaml.load(content := path.read_bytes(), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{path}{line}: {error.problem}") from error
+        hint = "; the file has a no-break space, which YAML does not take for a space"
+        raise UserError(f"{path}{line}: {error.problem}{hint * (_NO_BREAK in content)}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from error
     if not isinstance(data, dict):

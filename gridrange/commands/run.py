@@ -30,9 +30,9 @@ def command(
     from gridrange.summary import loss_warning, summary
     from gridrange.workflows.run import run
 
-    def show(alert: Alert, elapsed_s: float) -> None:
+    def show(alert: Alert, words: str) -> None:
         if alert.status == "new":
-            print(f"ALERT at {elapsed_s:.0f} s: {alert}", flush=True)
+            print(f"ALERT {words}", flush=True)
 
     with progress_bar() as progress:
         result = run(

@@ -1,6 +1,7 @@
 """Run a scenario, with a detector watching."""
 
 import itertools
+import shlex
 import shutil
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from gridrange.live import LiveDetection
 from gridrange.production import produce
 from gridrange.progress import Report, silent
 from gridrange.report import write_report
+from gridrange.report.story import finished_story
 from testbed.planner import make_plan
 from testbed.readiness import Readiness
 from testbed.scenario import load_scenario
@@ -63,13 +65,13 @@ def run(
     engine: str = "auto",
     network: str = "auto",
     on_remark: Callable[[str], None] = lambda _remark: None,
-    on_alert: Callable[[Alert, float], None] = lambda _alert, _elapsed_s: None,
+    on_alert: Callable[[Alert, str], None] = lambda _alert, _words: None,
     progress: Report = silent,
 ) -> Run:
     """Emulate a scenario into the folder `out`, by default a new one under `runs/`.
 
     The watcher is `detector`, or else the one trained in the folder `model`, or else the bundled
-    one. `on_alert` gets each alert as it comes, with the scenario's time. `on_remark` is told
+    one. `on_alert` gets each alert as it comes, and the same in words. `on_remark` is told
     which engine and network are used, and why.
     """
     began = time.monotonic()
@@ -94,6 +96,7 @@ def run(
         f"devices, seed {seed}), with the {choice.engine} engine and the {choice.network} "
         f"network{pace}"
     )
+    on_remark(f"To watch it: gridrange view {shlex.quote(str(folder))}")
     try:
         progress("Loading the flow engine", None)
         live = LiveDetection(
@@ -103,7 +106,7 @@ def run(
         manifest = produce(plan, choice, folder, live, progress)
         live.finish()
         manifest.detection = score_run(live.alerts, manifest.model_dump()).model_dump()
-        write_report(folder, manifest, live.alerts)
+        write_report(folder, finished_story(folder, manifest, live.alerts))
         manifest.wall_s = round(time.monotonic() - began, 2)
         manifest.write(folder)
     except KeyboardInterrupt:

@@ -42,6 +42,7 @@ async def operate(site: Site, group: asyncio.TaskGroup) -> None:
             states.write(_snapshot(second, rows, site, centre, dispatcher))
             site.plant.advance(second)
             if second % CYCLE_S == 0:
+                states.flush()  # for the live view
                 dispatcher.cycle()
     await site.clock.until(site.plan.duration_s)
 

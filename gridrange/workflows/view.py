@@ -1,0 +1,80 @@
+"""Show a run in a browser, live if it is still going."""
+
+import json
+import threading
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from capture.errors import UserError
+from capture.runs import MANIFEST, Manifest
+from gridrange import report
+from gridrange.production import SPOOL
+from gridrange.report.story import Follower, Story, alerts_in, finished_story
+from testbed import spool
+
+_LOOPBACK = "127.0.0.1"
+
+
+class View(ThreadingHTTPServer):
+    """A server on loopback. Call `serve_forever`, and open `url`."""
+
+    def __init__(self, folder: Path, port: int) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._follower = Follower(folder) if (folder / SPOOL / spool.PLAN).exists() else None
+        self._finished: Story | None = None
+        self.story()
+        try:
+            super().__init__((_LOOPBACK, port), _Handler)
+        except (OSError, OverflowError) as error:
+            raise UserError(f"cannot listen on port {port}: {error}") from error
+        self.url = f"http://{_LOOPBACK}:{self.server_address[1]}/"
+
+    def story(self) -> Story:
+        """The run as it stands."""
+        with self._lock:
+            if self._follower and not (self._folder / MANIFEST).exists():
+                # The spool comes and goes, and its last line may be half written.
+                with suppress(FileNotFoundError, UserError):
+                    self._follower.catch_up()
+                return self._follower.story
+            folder = self._folder
+            self._finished = self._finished or finished_story(
+                folder, Manifest.read(folder), alerts_in(folder)
+            )
+            return self._finished
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: View
+
+    def do_GET(self) -> None:
+        # Another site's name, pointed at loopback, must not be able to read the run.
+        if urlsplit(f"//{self.headers['Host']}").hostname not in (_LOOPBACK, "localhost"):
+            self.send_error(HTTPStatus.FORBIDDEN)
+        elif self.path == "/":
+            self._reply("text/html", report.page(self.server.story()))
+        elif self.path == "/content.json":
+            self._reply("application/json", json.dumps(report.content(self.server.story())))
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _reply(self, kind: str, text: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        with suppress(ConnectionError):
+            self.wfile.write(text.encode())
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """A request a second is not news."""
+
+
+def view(run: str | PathLike[str], *, port: int = 0) -> View:
+    """Make a server for a run's page, by default on any free port."""
+    return View(Path(run), port)
