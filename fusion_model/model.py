@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from capture.errors import UserError
 from capture.features import SCHEMA_VERSION
-from fusion_model.card import Card, read_card
+from fusion_model.card import Card
 from fusion_model.extras import require_train_extra
 from fusion_model.runtime import LiteNetwork
 from fusion_model.settings import BASELINES
@@ -105,7 +105,7 @@ class Model:
 def load_model(folder: Path | str | None = None) -> Model:
     """The model in `folder`, or the bundled one."""
     folder = BUNDLED if folder is None else Path(folder)
-    card = read_card(folder)
+    card = Card.read(folder)
     if card.feature_schema != SCHEMA_VERSION:
         raise UserError(
             f"{folder} was trained on feature schema {card.feature_schema}, and this release "

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from capture.dataset.index import Split
 from fusion_model.matrix import Matrix
 from fusion_model.series import NO_SERIES, Summaries
 
 Source = Literal["testbed", "nsl-kdd", "cic"]
-Split = Literal["train", "validation", "test"]
 ANOMALY: Final = "anomaly"
 """The label of an attack whose class the file does not give, as in NSL-KDD's ARFF files."""
 
@@ -23,7 +23,7 @@ class Table:
 
     `label` (null if unknown); `kind`, the source's own name for the attack; `source`; and for
     slices `role`, `series_key` and `follows`, true if the row above came just before in time.
-    Rows that are `context_only` are there to fill the windows of others.
+    Rows that are `context_only` are there to fill windows and raise alerts, and are not scored.
     """
 
     rows: pa.Table

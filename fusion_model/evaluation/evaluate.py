@@ -70,8 +70,9 @@ def evaluate_model(
         table = part.load()
         notes |= dict.fromkeys(_fit_notes(model, part, table))
         verdicts = model.judge(table)
-        outcomes.append(_outcome(table, verdicts))
-        on_predictions(_predictions(table, verdicts))
+        scored = ~table.values("context_only", False)
+        outcomes.append(_outcome(table, verdicts).filter(scored))
+        on_predictions(_predictions(table, verdicts).filter(scored))
         if part.manifest is not None:
             alerts = incidents_of(table.rows, verdicts, model.card.alert_evidence)
             score = score_run(alerts, part.manifest)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from capture.dataset.index import INDEX, RUNS
 from capture.errors import UserError
 from capture.runs import CAPTURE, FLOWS, MANIFEST
 from fusion_model.sources.cic import read_cic
@@ -30,7 +31,7 @@ def _open(path: Path) -> list[Part]:
         raise UserError(f"{path} does not exist")
     if path.is_file():
         return file_parts(path) if path.suffix.lower() == ".parquet" else [_text_part(path)]
-    if (path / "train.parquet").exists():
+    if (path / INDEX).exists() or (path / RUNS).is_dir():
         return dataset_parts(path)
     if any((path / name).exists() for name in (MANIFEST, CAPTURE, FLOWS)):
         return [run_part(path)]

@@ -3,91 +3,81 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from capture.dataset.index import RUNS, Index, Split
+from capture.dataset.tables import batches, thinned
 from capture.errors import UserError
 from capture.labels import LABELS
 from capture.runs import FLOWS, Manifest
 from fusion_model.schema import CATEGORICAL, MEASURED
 from fusion_model.series import SeriesRecorder
 from fusion_model.slices import FLOW_COLUMNS, bare_slices, with_series
-from fusion_model.table import Part, Split, Table, with_columns
+from fusion_model.table import Part, Table, merge, with_columns
+
+_HOW = "extract it with `gridrange flows --slice 1`"
 
 
-def run_part(run: Path) -> Part:
-    """A run's folder."""
-    return flows_part(run / FLOWS, run.resolve().name, None, Manifest.read(run).model_dump())
+def run_part(run: Path, split: Split | None = None, *, thin: bool = False) -> Part:
+    """A run's folder. With `thin`, rows that a dataset's table leaves out are only context."""
+    manifest = Manifest.read(run).model_dump()
+    _check_columns(run / FLOWS)
+    load = partial(_load, run / FLOWS, manifest, thin)
+    return Part(run.resolve().name, "testbed", load, split, manifest)
 
 
 def dataset_parts(dataset: Path) -> list[Part]:
-    """Each run of each split of a dataset's folder."""
-    return [
-        part
-        for split in get_args(Split)
-        for part in file_parts(dataset / f"{split}.parquet", split)
-    ]
+    """Each run of a dataset's folder."""
+    members = Index.read(dataset).runs
+    return [run_part(dataset / RUNS / run.id, run.split, thin=True) for run in members]
 
 
-def file_parts(path: Path, split: Split | None = None) -> list[Part]:
-    """A Parquet file of slices: one part, or one for each `run_id`."""
-    if "run_id" not in _schema(path).names:
-        return [flows_part(path, path.name, split, None)]
-    parts = []
-    for run_id in pq.read_table(path, columns=["run_id"])["run_id"].unique().to_pylist():
-        run = path.parent / "runs" / run_id
-        manifest = Manifest.read(run).model_dump() if run.is_dir() else None
-        parts.append(flows_part(path, run_id, split, manifest, pc.field("run_id") == run_id))
-    return parts
-
-
-def flows_part(
-    path: Path,
-    name: str,
-    split: Split | None,
-    manifest: dict[str, Any] | None,
-    filters: pc.Expression | None = None,
-) -> Part:
-    """The slices of one capture, in a file that is checked now and read later."""
-    schema = _schema(path)
-    if lacking := [
-        each
-        for each in ("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED)
-        if each not in schema.names
-    ]:
+def file_parts(path: Path) -> list[Part]:
+    """A Parquet file of one capture's slices, or one split of a dataset."""
+    if "run_id" not in _check_columns(path):
+        return [Part(path.name, "testbed", partial(_load, path, None, False))]
+    if not (path.parent / RUNS).is_dir():
         raise UserError(
-            f"{path} has no column {lacking[0]}; extract it with `gridrange flows --slice 1`"
+            f"{path} leaves out most rows of floods, so the series need the dataset's "
+            f"{RUNS} folder beside it"
         )
-    return Part(name, "testbed", partial(_load, path, filters, manifest), split, manifest)
+    run_ids = pq.read_table(path, columns=["run_id"])["run_id"].unique().drop_null().to_pylist()
+    return [run_part(path.parent / RUNS / run_id, thin=True) for run_id in run_ids]
 
 
-def _schema(path: Path) -> pa.Schema:
+def _check_columns(path: Path) -> list[str]:
     try:
-        return pq.read_schema(path)
+        columns: list[str] = pq.read_schema(path).names
     except (pa.ArrowInvalid, FileNotFoundError):
         raise UserError(f"{path} is missing or is not a Parquet file") from None
+    for name in ("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED):
+        if name not in columns:
+            raise UserError(f"{path} has no column {name}; {_HOW}")
+    return columns
 
 
-def _load(path: Path, filters: pc.Expression | None, manifest: dict[str, Any] | None) -> Table:
-    rows = pq.read_table(path, filters=filters)
-    if not len(rows):
+def _load(path: Path, manifest: dict[str, Any] | None, thin: bool) -> Table:
+    pieces = [_piece(path, batch, manifest, thin) for batch in batches(path)]
+    if not pieces:
         raise UserError(f"{path} has no rows")
-    starts = np.asarray(rows["slice_start"].cast(pa.int64()))
-    if (starts % 10**9).any() or pc.max(rows["duration_us"]).as_py() > 1e6:
-        raise UserError(f"{path} is not in one-second slices; use `gridrange flows --slice 1`")
+    slices = merge(pieces)
+    pieces.clear()
+    starts = np.asarray(slices.rows["slice_start"].cast(pa.int64()))
+    if (starts % 10**9).any() or slices.numbers.line("duration_us").max() > 1e6:
+        raise UserError(f"{path} is not in one-second slices; {_HOW}")
     if (np.diff(starts) < 0).any():
         raise UserError(f"{path} is not in time order, which the series need")
-    table = with_series(bare_slices(rows), SeriesRecorder())
-    return replace(table, rows=with_columns(table.rows, **_truth(path, rows, manifest)))
+    return with_series(slices, SeriesRecorder())
 
 
-def _truth(path: Path, rows: pa.Table, manifest: dict[str, Any] | None) -> dict[str, Any]:
-    given = {"label", "role", "attack_id"} & set(rows.column_names)
-    truth = {name: rows[name].cast(pa.string()) for name in sorted(given)}
+def _piece(path: Path, batch: pa.RecordBatch, manifest: dict[str, Any] | None, thin: bool) -> Table:
+    given = {"label", "role", "attack_id"} & set(batch.schema.names)
+    truth = {name: batch[name].cast(pa.string()) for name in sorted(given)}
     if "label" in truth and (unknown := set(truth["label"].unique().to_pylist()) - set(LABELS)):
         raise UserError(f"{path} has the unknown label {unknown.pop()!r}")
     if manifest is not None and "attack_id" in truth:
@@ -96,4 +86,11 @@ def _truth(path: Path, rows: pa.Table, manifest: dict[str, Any] | None) -> dict[
             for key in ("id", "kind")
         )
         truth["kind"] = kinds.take(pc.index_in(truth["attack_id"], ids))
-    return truth
+    if thin:
+        places = np.arange(len(batch))
+        numbered = batch.select(["attack_id", "slice_start"]).append_column(
+            "place", pa.array(places)
+        )
+        truth["context_only"] = ~np.isin(places, thinned(numbered)["place"])
+    slices = bare_slices(pa.Table.from_batches([batch]))
+    return replace(slices, rows=with_columns(slices.rows, **truth))

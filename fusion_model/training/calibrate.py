@@ -13,7 +13,8 @@ _NSL_KDD_FALSE_POSITIVES: Final = 0.015
 """NSL-KDD is built to be tested on attacks that training lacks, and those score low. With kinds of
 attack left out of KDDTrain+, this is the least budget that keeps 95% of the recall at 3%."""
 _EVIDENCE_CHOICES: Final = (3.0, 4.0, 5.0, 6.0, 6.9, 9.0, 12.0, 16.0, 20.0)
-_USUAL_EVIDENCE: Final = 5.0
+_USUAL_EVIDENCE: Final = 9.0
+"""Breaks ties. No single second reaches it, so one stray verdict raises nothing."""
 _SCREEN_RANGE: Final = (0.002, 0.05)
 
 

@@ -5,7 +5,6 @@ from typing import Final
 
 import numpy as np
 
-from fusion_model.card import file_hashes
 from fusion_model.model import Model
 from fusion_model.runtime import ENCODER_FILE, HEAD_FILE, native_logs_hidden
 from fusion_model.training.backend import freeze, keras, tf
@@ -40,7 +39,7 @@ def restore_network(model: Model) -> Network:
 def export_again(model: Model, folder: Path, *, int8: bool) -> Model:
     """The same weights in another precision, in the empty `folder`."""
     export(restore_network(model), folder, int8=int8)
-    return Model(folder, model.card.model_copy(update={"sha256": file_hashes(folder)}))
+    return Model(folder, model.card)
 
 
 def _convert(model: keras.Model, batch: int, int8: bool) -> bytes:

@@ -12,7 +12,7 @@ import numpy as np
 from capture.errors import UserError
 from capture.features import SCHEMA_VERSION
 from capture.output import claim_folder, whole_file
-from fusion_model.card import CARD_FILE, Card, Epoch, file_hashes
+from fusion_model.card import CARD_FILE, Card, Epoch
 from fusion_model.model import EDGE_FOLDER, Model, load_model
 from fusion_model.progress import Report, silently
 from fusion_model.settings import BASELINES, Settings, settings_for
@@ -22,8 +22,8 @@ from fusion_model.training.balance import BENIGN, SOME_ATTACK, Examples, balance
 from fusion_model.training.preprocess import fit_preprocessing
 from fusion_model.training.split import TrainingData, split_data
 
-_UNFINISHED: Final = "unfinished.json"
-_CHECKPOINT: Final = "checkpoint"
+_UNFINISHED: Final = ".unfinished.json"
+_CHECKPOINT: Final = ".checkpoint"
 
 
 def fit_model(
@@ -52,7 +52,7 @@ def fit_model(
         for each, evidence in zip(models, chosen, strict=True):
             each.card.alert_evidence = evidence
     for each in models:
-        each.card.save(each.folder)
+        each.card.write(each.folder)
     for leftover in (*(each.folder / _CHECKPOINT for each in models), out / _UNFINISHED):
         leftover.unlink(missing_ok=True)
     return load_model(out)
@@ -107,7 +107,6 @@ def _fit(data: TrainingData, folder: Path, settings: Settings, report: Report) -
         training_data=[part.name for part in data.training_parts],
         validation_data=[part.name for part in data.validation_runs],
         history=history,
-        sha256=file_hashes(folder),
         preprocessing=preprocessing,
         typical=np.median(benign, axis=0).tolist() if len(benign) else [0] * benign.shape[1],
     )

@@ -19,6 +19,7 @@ from fusion_model.training.batches import batches
 from fusion_model.windows import Batch
 
 _FEWEST_STEPS: Final = 30
+_STEPS_WORTH_COMPILING: Final = 1500
 _VALIDATION_ROWS: Final = 16_384
 _FLAT_EPOCHS_TO_HALVE: Final = 3
 
@@ -32,7 +33,9 @@ def train_network(
     report: Report,
 ) -> list[Epoch]:
     """Train `model` from its present weights, or from `checkpoint`, and leave it at its best."""
-    compile_model(model, settings)
+    # XLA takes 15 s to compile the series' recurrent loops, and then runs them 1.7 times as fast.
+    long = settings.epochs * _count(training) / settings.batch_size > _STEPS_WORTH_COMPILING
+    compile_model(model, settings, xla=long and settings.context == "series")
     variables = [*model.variables, *model.optimizer.variables]
     history: list[Epoch] = []
     best = model.get_weights()
@@ -56,13 +59,13 @@ def train_network(
     return history
 
 
-def compile_model(model: keras.Model, settings: Settings) -> None:
+def compile_model(model: keras.Model, settings: Settings, *, xla: bool = False) -> None:
     """Give `model` its optimiser and loss."""
     model.compile(
         keras.optimizers.Adam(settings.learning_rate),
         keras.losses.CategoricalCrossentropy(from_logits=True),
         metrics=["accuracy"],
-        jit_compile=False,
+        jit_compile=xla,
     )
     model.optimizer.build(model.trainable_variables)
 

@@ -18,7 +18,8 @@ def thin_slices(table: Table, most: int, context: Context, random: np.random.Gen
 
     The series were made from all rows, and a window of flows keeps the rows that it covers.
     """
-    kept = _level(_strata(table), most, random)
+    candidates = np.flatnonzero(~table.values("context_only", False))
+    kept = candidates[_level(_strata(table)[candidates], most, random)]
     steps = FLOW_STEPS if context == "flows" else 1
     needed = np.unique(np.maximum(kept[:, None] - np.arange(steps), 0))
     table = table.take(needed)

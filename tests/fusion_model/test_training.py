@@ -5,16 +5,17 @@ import sys
 import tracemalloc
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import pandas as pd
 import pytest
 
 import gridrange
+from capture.dataset.index import Index, Member
+from capture.dataset.tables import write_split
 from capture.errors import UserError
 from fusion_model.model import load_model
 from fusion_model.settings import settings_for
 from fusion_model.sources.parts import open_data
-from fusion_model.table import Table, with_columns
+from fusion_model.table import Table
 from fusion_model.training.balance import Examples, balance
 from fusion_model.training.batches import batches
 from fusion_model.training.preprocess import fit_preprocessing
@@ -66,19 +67,27 @@ def test_data_without_attacks_is_refused(fresh_runs, tmp_path):
 
 
 def test_a_datasets_splits_stand(training_runs, fresh_runs, tmp_path):
-    runs = sorted(training_runs.iterdir())
+    runs, dataset = sorted(training_runs.iterdir()), tmp_path / "dataset"
     splits = {"train": runs[:4] + runs[5:8], "validation": [runs[4], runs[8]]}
+    members = []
     for split, folders in (splits | {"test": list(fresh_runs.values())}).items():
-        tables = [with_columns(pq.read_table(f / "flows.parquet"), run_id=f.name) for f in folders]
-        pq.write_table(pa.concat_tables(tables), tmp_path / f"{split}.parquet")
         for folder in folders:
-            shutil.copytree(folder, tmp_path / "runs" / folder.name)
-    model = gridrange.train(tmp_path, tmp_path / "model", arch="lightgbm")
+            shutil.copytree(folder, dataset / "runs" / folder.name)
+            members.append(
+                Member(id=folder.name, split=split, scenario="", grid="", seed=0, duration_s=0)
+            )
+    write_split(dataset, "test", members, as_csv=False)
+    with pytest.raises(UserError, match="not a finished dataset"):
+        open_data(dataset)
+    Index(campaign="", description="", runs=members, rows={}, retries={}).write(dataset)
+    model = gridrange.train(dataset, tmp_path / "model", arch="lightgbm")
     assert model.card.training_data == [run.name for run in splits["train"]]
     assert model.card.validation_data == [run.name for run in splits["validation"]]
-    evaluation = gridrange.evaluate(model.folder, tmp_path)
-    assert evaluation.data == list(fresh_runs)
+    evaluation = gridrange.evaluate(model.folder, dataset, predictions=tmp_path / "rows.csv")
     assert [attack.caught for attack in evaluation.detection.attacks] == [True, True]
+    labels = pd.read_parquet(dataset / "test.parquet")["label"]
+    assert pd.read_csv(tmp_path / "rows.csv")["label"].tolist() == labels.tolist()
+    assert gridrange.evaluate(model.folder, dataset / "test.parquet") == evaluation
 
 
 def test_cleaning_follows_the_paper():
@@ -188,11 +197,9 @@ def test_damaged_weights_are_refused(trained, tmp_path):
 def test_a_baseline_that_names_other_code_is_not_loaded(trained, tmp_path):
     import skops.io
 
-    from fusion_model.card import file_hashes
-
     folder = shutil.copytree(trained("knn").folder, tmp_path / "model")
     skops.io.dump(shutil.which, folder / "estimator.skops")
-    trained("knn").card.model_copy(update={"sha256": file_hashes(folder)}).save(folder)
+    trained("knn").card.model_copy().write(folder)
     with pytest.raises(UserError, match="more than a baseline"):
         load_model(folder)
 

@@ -1,0 +1,109 @@
+"""Measure `gridrange detect`: its rate and memory on a capture, and its delay on an interface.
+
+    python benchmarks/models_detection.py CAPTURE [--model DIR]
+
+For the delay, the script runs itself in a new network namespace and floods that namespace's own
+loopback from a second process.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from threading import Event, Timer
+
+import numpy as np
+
+import gridrange
+from fusion_model.alerts import Alert
+from fusion_model.detector import Detector, Slices
+from fusion_model.model import load_model
+
+FLOOD_S = 30
+FLOOD_PACKETS_PER_S = 5000
+FLOOD_FLOWS_PER_S = 1000
+
+
+def on_a_capture(capture: Path, model: list[str], tier: str) -> None:
+    """The whole process, start-up included."""
+    command = [sys.executable, "-m", "gridrange", "detect", capture, "--tier", tier, *model]
+    began = time.monotonic()
+    process = subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
+    last = process.stderr.read().splitlines()[-1]
+    usage = os.wait4(process.pid, 0)[2]
+    cpu_s, wall_s = usage.ru_utime + usage.ru_stime, time.monotonic() - began
+    packets = int(re.search(r"([\d,]+) packets", last)[1].replace(",", ""))
+    print(
+        f"{tier}: {packets / cpu_s:,.0f} packets a CPU second ({cpu_s:.1f} s CPU, {wall_s:.1f} s "
+        f"wall), {usage.ru_maxrss / 1024:.0f} MB; {last}"
+    )
+
+
+class TimedDetector(Detector):
+    """Notes how long after each second's end its slices have their verdicts."""
+
+    def __init__(self, model: Path | None) -> None:
+        super().__init__(load_model(model))
+        self.delays_s: dict[float, float] = {}
+
+    def feed(self, batch: Slices | None, clock_s: float) -> list[Alert]:
+        alerts = super().feed(batch, clock_s)
+        self.delays_s.setdefault(clock_s, time.time() - clock_s)
+        return alerts
+
+
+def flood() -> None:
+    with socket.socket(type=socket.SOCK_DGRAM) as sink:
+        sink.bind(("127.0.0.1", 0))
+        began, each = time.monotonic(), FLOOD_PACKETS_PER_S // FLOOD_FLOWS_PER_S
+        for number in range(FLOOD_S * FLOOD_FLOWS_PER_S):
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
+                for _ in range(each):
+                    sender.sendto(bytes(200), sink.getsockname())
+            time.sleep(max(0, began + number / FLOOD_FLOWS_PER_S - time.monotonic()))
+
+
+def on_loopback(model: Path | None) -> None:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("the flood runs only in a network namespace of its own")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    detector, stop, sender = TimedDetector(model), Event(), multiprocessing.Process(target=flood)
+
+    def begin(_: str) -> None:
+        sender.start()
+        Timer(FLOOD_S, stop.set).start()
+
+    found = gridrange.detect(interface="lo", detector=detector, progress=begin, stop=stop)
+    sender.join()
+    delays_ms = 1000 * np.array(list(detector.delays_s.values())[2:-2])
+    print(
+        f"interface: slice's end to verdict, median {np.median(delays_ms):.0f} ms, 99th percentile "
+        f"{np.percentile(delays_ms, 99):.0f} ms; {found.packets:,} packets, {found.dropped} dropped"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("capture", type=Path)
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.inside:
+        on_loopback(arguments.model)
+        return
+    model = ["--model", str(arguments.model)] if arguments.model else []
+    for tier in ("edge", "both"):
+        on_a_capture(arguments.capture, model, tier)
+    unshare = ["unshare", "--user", "--map-root-user", "--net"]
+    subprocess.run([*unshare, sys.executable, *sys.argv, "--inside"], check=True)
+
+
+if __name__ == "__main__":
+    main()
