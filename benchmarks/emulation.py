@@ -15,7 +15,7 @@ CASES = {
     "dos": "dos --network hwsim",
     "wifi-100": "benign --size 101 --duration 900 --network hwsim",
     "wired-250": "benign --size 250 --duration 60 --network wired",
-    "day": "benign --duration 86400 --network hwsim",
+    "day": "benign --size 16 --duration 86400 --network hwsim",
 }
 
 

@@ -54,7 +54,8 @@ def alert_line(alert: Alert, plan: Plan) -> str:
     names = {bridge.mac: bridge.name for bridge in plan.bridges}
     names |= {key: d.name for d in plan.devices for key in (d.ip, d.mac, d.spare_mac)}
     where = _some(list(dict.fromkeys(names.get(address, address) for address in alert.addresses)))
-    return f"{alert.label} at {where} ({alert.confidence:.0%}, {alert.tier} tier): {'; '.join(alert.reasons)}"
+    why = "; ".join(alert.reasons)
+    return f"{alert.label} at {where} ({alert.confidence:.0%}, {alert.tier} tier): {why}"
 
 
 def loss_warning(manifest: Manifest) -> str | None:

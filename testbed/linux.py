@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 from pathlib import Path
+from typing import BinaryIO
 
 MS_BIND = 0x1000
 _CLONE_NEWNET = 0x40000000
@@ -36,6 +37,12 @@ def new_network() -> None:
 def power_off() -> None:
     """Stop the guest kernel."""
     _check(_libc.reboot(_POWER_OFF), "power off")
+
+
+def write_through(file: BinaryIO) -> None:
+    """Flush, and keep no copy: a guest's cache of what it has written would fill its memory."""
+    file.flush()
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def run_tool(*command: str, script: str | None = None) -> str:

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from capture.provenance import pcapng
 from capture.provenance.origins import Channel, mark_of
 from testbed import spool
+from testbed.linux import write_through
 from testbed.networks.layout import Layout
 from testbed.plan import Plan
 from testbed.ring import HARDWARE_TYPE, INTERFACE_INDEX, MARK, PACKET_TYPE, Ring
@@ -20,6 +21,7 @@ _ETHERNET, _RADIOTAP = 1, 803
 _OUTGOING = (PACKET_TYPE, socket.PACKET_OUTGOING)
 _SLOTS, _SLOT_BYTES, _ORIGIN_SLOT_BYTES = 16_384, 2048, 256
 _DRAIN_NS = 500_000_000
+_UNCACHE_NS = 20_000_000_000
 _SETTLE_NS = 5_000_000  # for a packet stamped on another core to reach the ring
 
 
@@ -60,11 +62,11 @@ class Sensor:
     def record(self, parent: Connection) -> None:
         """Write until the parent says to stop, then send it the packet and drop counts."""
         with ExitStack() as stack:
+            files = []
 
             def create(name: str, link_types: list[int]) -> pcapng.Writer:
-                return pcapng.Writer(
-                    stack.enter_context((spool.INSIDE / name).open("wb")), link_types
-                )
+                files.append(stack.enter_context((spool.INSIDE / name).open("wb")))
+                return pcapng.Writer(files[-1], link_types)
 
             writers = {name: create(name, [link]) for name, (_, link) in self._taps.items()}
             marks = max((mark for mark, _ in self._origins), default=0) + 1
@@ -82,6 +84,9 @@ class Sensor:
                 marked = [(*p, mark) for mark, ring in self._origins for p in ring.drain()]
                 for time_ns, frame, length, mark in sorted(marked):
                     origins.packet(time_ns, frame, length, interface=mark, in_order=False)
+                if due % _UNCACHE_NS == 0:
+                    for file in files:
+                        write_through(file)
         dropped = {name: ring.dropped() for name, (ring, _) in self._taps.items()}
         dropped[spool.ORIGINS] = sum(ring.dropped() for _, ring in self._origins)
         packets = {name: writer.packets for name, writer in writers.items()}

@@ -11,6 +11,7 @@ from testbed.devices.dispatcher import CYCLE_S, Dispatcher
 from testbed.devices.events import Events
 from testbed.devices.machine import Machine, Work
 from testbed.devices.site import Site
+from testbed.linux import write_through
 from testbed.states import STATE
 
 
@@ -42,7 +43,7 @@ async def operate(site: Site, group: asyncio.TaskGroup) -> None:
             states.write(_snapshot(second, rows, site, centre, dispatcher))
             site.plant.advance(second)
             if second % CYCLE_S == 0:
-                states.flush()  # for the live view
+                write_through(states)  # also for the live view
                 dispatcher.cycle()
     await site.clock.until(site.plan.duration_s)
 
