@@ -72,3 +72,12 @@ def test_the_cnn_lstm_has_the_published_size():
 
     model = joined(build_network(40, 10, settings_for("cnn-lstm")))
     assert sum(np.prod(weights.shape) for weights in model.trainable_weights) == 165_834
+
+
+@pytest.mark.parametrize("change", [{"conv_blocks": 1}, {"batch_norm": False}, {"units": 64}])
+def test_an_ablation_makes_the_cnn_lstm_smaller(change):
+    from fusion_model.training.networks import build_network, joined
+
+    assert (
+        joined(build_network(40, 10, settings_for("cnn-lstm", **change))).count_params() < 165_834
+    )

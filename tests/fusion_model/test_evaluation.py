@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,13 @@ from typer.testing import CliRunner
 
 import gridrange
 from capture.errors import UserError
+from fusion_model.evaluation.folds import make_folds
 from fusion_model.evaluation.metrics import row_scores
+from fusion_model.evaluation.studies import STUDIES
+from fusion_model.evaluation.trials import Size, Trials
+from fusion_model.model import load_model
+from fusion_model.settings import settings_for
+from fusion_model.sources.parts import open_data
 from gridrange.cli import app
 
 
@@ -97,3 +104,42 @@ def test_studies_resume_and_keep_their_size(training_runs, kdd_train, tmp_path):
         gridrange.studies(data, out, rows=200, **options)
     with pytest.raises(UserError, match="no study 'speed'"):
         gridrange.studies(data, out, only=["speed"])
+
+
+class QuickTrials(Trials):
+    """Trains LightGBM in each network's place, with that network's settings checked."""
+
+    def model(self, name, training, arch, **choices):
+        settings_for(arch, **choices)
+        return super().model(name, training, "lightgbm", **choices)
+
+
+@pytest.fixture(scope="module")
+def trials(training_runs, kdd_train, tmp_path_factory):
+    size = Size(rows=None, epochs=None, batch_size=None, folds=2, seed=0, data=[])
+    folds = make_folds(open_data([training_runs, kdd_train]), 2, None, 0)
+    return QuickTrials(tmp_path_factory.mktemp("trials"), folds, size, print)
+
+
+def test_the_fusion_study_scores_each_training_on_each_source(trials):
+    accuracy = {
+        (line["trained_on"], line["scored_on"]): line["accuracy"]
+        for line in STUDIES["fusion"](trials, [])
+    }
+    assert len(accuracy) == 6
+    assert accuracy["nsl-kdd + testbed", "nsl-kdd"] > 0.95 > accuracy["testbed", "nsl-kdd"]
+    assert accuracy["nsl-kdd + testbed", "testbed"] > accuracy["nsl-kdd", "testbed"]
+
+
+def test_the_unseen_attack_study_denies_training_those_attacks(trials):
+    assert len(list(STUDIES["unseen-attacks"](trials, []))) == 3
+    classes = [
+        load_model(path).card.classes for path in trials.folder.glob("models/lightgbm-unseen-*")
+    ]
+    assert sorted(map(len, classes)) == [2, 3, 3]
+
+
+@pytest.mark.parametrize(("study", "lines"), [("learning-rate", 5), ("ablations", 7)])
+def test_each_line_of_a_sweep_has_a_model_of_its_own(study, lines, trials):
+    small = replace(trials, folder=trials.folder / study, folds=[trials.folds[0].only("nsl-kdd")])
+    assert len(list(STUDIES[study](small, []))) == len(list(small.folder.glob("models/*"))) == lines
