@@ -1,4 +1,4 @@
 """Captures to flow rows. `engine` takes bytes as they come, and `stream` reads files with it."""
 
-MAX_FLOWS = 150_000
+MAX_FLOWS = 100_000
 """The default size of the flow table."""

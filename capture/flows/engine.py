@@ -14,6 +14,7 @@ from capture.errors import UserError
 from capture.flows import MAX_FLOWS
 from capture.flows.batches import BatchMaker
 from capture.flows.container import Chunk, Container
+from capture.flows.lines import csv_lines
 from capture.flows.merge import Merger, Place
 from capture.kernel.frames import Frame
 from capture.kernel.packet import Skip
@@ -233,4 +234,4 @@ def warm_up() -> None:
     engine = FlowEngine(["warm-up"])
     header = bytes.fromhex("a1b2c3d4 0002 0004") + bytes(12) + (1).to_bytes(4)
     engine.feed(0, header + bytes(8) + 2 * (14).to_bytes(4) + bytes(14))
-    engine.close()
+    csv_lines(engine.close()[0])

@@ -4,10 +4,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from capture.errors import UserError
 from capture.flows.container import MAGICS
@@ -16,8 +17,8 @@ Capture = str | os.PathLike[str] | BinaryIO
 """A file, a folder, `-` for standard input, or an open binary stream."""
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_ERRORS: Any = (igzip.BadGzipFile, isal_zlib.error)
-_GzipFile: Any = igzip.GzipFile  # The standard library's interface, several times as fast.
+_GZIP_FORMAT = 31
+_ZIPPED_READ = 1 << 16
 _FIRST_READ = 4096
 _SUFFIXES = {".pcap", ".pcapng", ".cap"}
 
@@ -28,11 +29,35 @@ class _Rewound(io.BufferedIOBase):
     def __init__(self, start: bytes, rest: Any) -> None:
         self._start, self._read = start, getattr(rest, "read1", rest.read)
 
-    def read(self, size: int | None = -1) -> bytes:
+    def read1(self, size: int = -1) -> bytes:
         start, self._start = self._start[:size], self._start[size:]
         return start or self._read(size)
 
-    read1 = read
+
+class _Gunzipped(io.BufferedIOBase):
+    """Unlike ISA-L's own file class, this gives every byte that precedes a cut."""
+
+    def __init__(self, zipped: Any) -> None:
+        self._zipped, self._pending = zipped, b""
+        self._member: Any = None
+
+    def read1(self, size: int = -1) -> bytes:
+        while True:
+            if self._member:
+                data: bytes = self._member.decompress(self._pending, size)
+                self._pending = self._member.unconsumed_tail
+                if self._member.eof:
+                    self._pending, self._member = self._member.unused_data, None
+                if data:
+                    return data
+            self._pending = self._pending or self._zipped.read1(_ZIPPED_READ)
+            if not self._pending:
+                if self._member:
+                    raise EOFError
+                return b""
+            if not self._member:
+                self._pending = self._pending.lstrip(b"\0")  # Padding may follow a member.
+                self._member = self._pending and isal_zlib.decompressobj(_GZIP_FORMAT)
 
 
 class Input:
@@ -64,13 +89,13 @@ class Input:
                     break
         except EOFError:
             self.warning = f"{self.name} is cut short: its gzip stream has no end"
-        except _GZIP_ERRORS as error:
+        except isal_zlib.error as error:  # type: ignore[misc]
             raise UserError(f"{self.name} is a damaged gzip file: {error}") from None
         if first and not count:
             raise UserError(self.warning or f"{self.name} is empty")
         self._given += count
         self.position = self._file.tell() if self.size else self._given
-        if not count or (self.size and (first or not isinstance(self._reader, _GzipFile))):
+        if not count or (self.size and (first or not isinstance(self._reader, _Gunzipped))):
             self.close()
         return count
 
@@ -92,8 +117,10 @@ class Input:
         else:
             reader = _Rewound(start, reader)
         if start == _GZIP_MAGIC:
-            reader = _GzipFile(fileobj=reader, mode="rb")
-        if self._given:
+            reader, again = _Gunzipped(reader), self._given
+            while again and (part := reader.read1(again)):
+                again -= len(part)
+        elif self.size:
             reader.seek(self._given)
         return reader
 
@@ -141,9 +168,7 @@ def _is_capture(file: Path) -> bool:
     """By name, so that a damaged one is reported; or by content, as rotated files have any name."""
     if Path(file.name.lower().removesuffix(".gz")).suffix in _SUFFIXES:
         return True
-    with file.open("rb") as opened:
-        zipped = opened.peek().startswith(_GZIP_MAGIC)
-        try:
-            return (_GzipFile(fileobj=opened, mode="rb") if zipped else opened).read(4) in MAGICS
-        except (EOFError, *_GZIP_ERRORS):
-            return False
+    start = bytearray(4)
+    with closing(Input(str(file), file)) as candidate, suppress(UserError):
+        candidate.read(memoryview(start))
+    return bytes(start) in MAGICS

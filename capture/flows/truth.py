@@ -1,5 +1,6 @@
 """Carry the labels of frames through the engine, as one integer mark a frame."""
 
+import re
 from os import PathLike
 from typing import Any
 
@@ -14,6 +15,7 @@ from capture.kernel.state import ROLE_SHIFT
 from capture.labels import LABELS, ROLES
 
 _LABEL_SHIFT = 32
+_PLAIN_TEXT = re.compile(r'\w[^,"\r\n]*')  # Safe in a CSV file, and no formula in a spreadsheet.
 _COLUMNS = ["frame", "label", "role", "attack_id"]
 
 
@@ -75,7 +77,13 @@ class Truth:
             ) from None
         if not np.array_equal(table["frame"].to_numpy(), np.arange(1, len(table) + 1)):
             raise UserError(f"the labels of {source} must have one row for each frame, from 1")
-        self._attacks += [id_ for id_ in attack.unique().to_pylist() if id_ not in self._attacks]
+        ids = attack.unique().drop_null().to_pylist()
+        if odd := [id_ for id_ in ids if not _PLAIN_TEXT.fullmatch(id_)]:
+            raise UserError(
+                f"the labels of {source} hold the attack id {odd[0]!r}; an id starts with a letter"
+                " or digit, and has no comma, quote or line break"
+            )
+        self._attacks = list(dict.fromkeys(self._attacks + ids))
         labels, roles, attacks = (
             _indices(source, column, known)
             for column, known in ((label, LABELS), (role, ROLES), (attack, self._attacks))

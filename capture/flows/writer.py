@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from capture.errors import UserError
 from capture.flows.engine import Summary
+from capture.flows.lines import csv_lines
 from capture.flows.stream import FlowStream
 from capture.output import whole_file
 
@@ -41,7 +42,7 @@ def _write_parquet(stream: FlowStream, path: Path) -> None:
     schema = stream.schema
     categories = [field.name for field in schema if pa.types.is_dictionary(field.type)]
     times = [field.name for field in schema if pa.types.is_timestamp(field.type)]
-    # Dictionaries and statistics for every column would triple the time, and save little.
+    # Dictionaries and statistics for every column cost more time than they are worth.
     with pq.ParquetWriter(
         path,
         schema,
@@ -57,11 +58,7 @@ def _write_parquet(stream: FlowStream, path: Path) -> None:
 
 
 def _write_csv(stream: FlowStream, path: Path) -> None:
-    from pyarrow import csv
-
-    # No value holds a comma or a quote, except perhaps a user's own attack id.
-    quoting = "needed" if "attack_id" in stream.schema.names else "none"
-    options = csv.WriteOptions(quoting_style=quoting, quoting_header="none")
-    with csv.CSVWriter(path, stream.schema, write_options=options) as writer:
+    with path.open("wb") as out:
+        out.write(f"{','.join(stream.schema.names)}\n".encode())
         for batch in stream:
-            writer.write_batch(batch)
+            out.write(csv_lines(batch))

@@ -5,7 +5,6 @@ from capture.kernel.packet import (
     ARP_REPLY,
     ARP_REQUEST,
     GROUP_BIT,
-    IPV4_PREFIX,
     IPV6,
     IS_ARP,
     NO_MAC,
@@ -13,6 +12,7 @@ from capture.kernel.packet import (
     Endpoint,
     Key,
     Packet,
+    is_unspecified,
 )
 from capture.kernel.records import SECOND
 from capture.kernel.state import Connection, Flow, Host, Rate, State, Station
@@ -61,7 +61,7 @@ def _contest(flow: Flow, host: Host, mac: int, now: int) -> None:
 def _conflicts(flow: Flow, packet: Packet, host: Host, station: Station, mac: int) -> bool:
     """Note that a MAC uses the packet's source address, and tell whether another one owns it."""
     source, now = packet.key.ends[0], packet.now
-    if not source.high and source.low in (0, IPV4_PREFIX):  # It has no address yet.
+    if is_unspecified(source):
         return False
     wait = _RESIDENT_WAIT if station.host and station.host != host.key else _NEWCOMER_WAIT
     owns = not host.owner_seen or host.owner == mac or now - host.owner_seen > wait
@@ -93,7 +93,7 @@ def _watch_arp(state: State, flow: Flow, packet: Packet, way: int, sender: Host)
         asker.asked = 0
     station = station_of(state, packet.arp_mac, now)
     signals.arp_conflicts += _conflicts(flow, packet, sender, station, packet.arp_mac)
-    if ends[0].low != IPV4_PREFIX:
+    if not is_unspecified(ends[0]):
         recall(station.claims, sender.key, now).seen = now
 
 

@@ -143,6 +143,8 @@ def _outer_header(packet: Packet, frame: Bytes, link_type: int) -> int:
             return TRUNCATED
         family = u8(frame, 0) | u8(frame, 3)  # In the byte order of the capturing machine.
         packet.key.ether_type = IPV4 if family == 2 else IPV6 if family in _BSD_IPV6 else 0
+        if be16(frame, 2) in (IPV4, IPV6):  # Some systems put an EtherType there instead.
+            packet.key.ether_type = be16(frame, 2)
         packet.network_at = 4
     elif link_type in _RAW_IP:
         if len(frame) == 0:

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import Annotated
 
 from capture.features import CATEGORIES
+from capture.kernel.jit import kernel
 from capture.kernel.records import Record
 
 MAX_NESTING = 16
@@ -49,6 +50,12 @@ class Endpoint(Record):
     low: int  # With `high`, an IP address; or a MAC where there is no IP.
     port: int
     host: int  # A hash of the address.
+
+
+@kernel
+def is_unspecified(end: Endpoint) -> bool:
+    """Whether this is the address that every host shares until it has its own."""
+    return not end.high and end.low in (0, IPV4_PREFIX)
 
 
 class Key(Record):

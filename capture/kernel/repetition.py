@@ -12,6 +12,7 @@ from capture.kernel.packet import (
     WIFI_CONTROL,
     WIFI_RETRY,
     Packet,
+    is_unspecified,
 )
 from capture.kernel.records import SECOND
 from capture.kernel.state import Flow, Signals, State
@@ -144,7 +145,7 @@ def watch_repetition(state: State, flow: Flow, packet: Packet, frame: Bytes, way
         return
     if key.protocol == TCP:
         _watch_tcp(flow, packet, frame, way)
-    if packet.keep_alive:
+    if packet.keep_alive or is_unspecified(key.ends[0]):
         return
     _watch_segment(state, flow, packet)
     if packet.payload_bytes and not packet.relayed and not packet.retransmitted:

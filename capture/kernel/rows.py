@@ -87,7 +87,8 @@ def add_packet(
     if state.with_signals:
         if is_new:
             expect_hosts(state, packet)
-        digest_packet(state, flow, packet, frame, way)
+        if not packet.later_fragment:  # One that had to wait no longer has its bytes.
+            digest_packet(state, flow, packet, frame, way)
     if packet.key.protocol == TCP and not packet.later_fragment:
         error = connection.error
         follow_tcp(connection, packet, way)

@@ -147,8 +147,8 @@ class Flow(Record):
     chain: Int32
     next_due: Int32
     next_in_slice: Int32
+    reprieves: Int32  # How many more times a full table will pass it over.
     in_slice: bool
-    spared: bool  # It has had a packet since it joined the queue.
     connection: Connection
     tally: Tally
     neighbours: Annotated[list[Neighbours], 2]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from capture.kernel.community import LANES, Digests, digest_rows, write_community_id
-from capture.kernel.jit import Bytes, entry, kernel
+from capture.kernel.jit import Bytes, entry, inlined, kernel
 from capture.kernel.packet import IPV4_PREFIX, IPV6, IS_ARP, NO_MAC, NO_PROTOCOL, Endpoint, Key
 from capture.kernel.state import Row
 
@@ -30,15 +30,16 @@ class Text(IntEnum):
     FIVE_TUPLE = 6
 
 
-@kernel
-def _decimal(out: Bytes, at: int, number: int) -> int:
-    """Write a number below 100,000 and a dash, and return where they end."""
-    end = at + 1 + (number > 9) + (number > 99) + (number > 999) + (number > 9999)
+@inlined
+def decimal(out: Bytes, at: int, number: int) -> int:
+    """Write a number that is not negative, and return where it ends."""
+    end, bound = at + 1, 10
+    while number >= bound:
+        end, bound = end + 1, 10 * bound
     for place in range(end - 1, at - 1, -1):
         out[place] = _ZERO + number % 10
         number //= 10
-    out[end] = _DASH
-    return end + 1
+    return end
 
 
 @kernel
@@ -106,7 +107,8 @@ def _five_tuple(out: Bytes, at: int, key: Key) -> int:
         at = _address(out, at, key, side) + 1
         out[at - 1] = _DASH
     for number in (key.ends[0].port, key.ends[1].port, key.protocol):
-        at = _decimal(out, at, number)
+        at = decimal(out, at, number) + 1
+        out[at - 1] = _DASH
     return at - 1
 
 

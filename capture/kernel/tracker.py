@@ -20,6 +20,8 @@ from capture.kernel.tables import insert, remove
 
 END = -3
 """The link type of a last frame that finishes every flow."""
+# A flood turns a full table over in seconds, and must not take a quiet meter's connection with it.
+_REPRIEVES_A_PACKET, _MOST_REPRIEVES = 16, 64
 _DAY = 86400 * SECOND
 
 
@@ -55,7 +57,8 @@ def _direction(key: Key, other: Key) -> int:
 @kernel
 def _enqueue(state: State, flows: list[Flow], index: int, clock: int) -> None:
     flow = flows[index]
-    flow.due, flow.next_due, flow.spared = clock + TIMEOUT, 0, False
+    flow.due, flow.next_due = clock + TIMEOUT, 0
+    flow.reprieves = max(flow.reprieves - 1, 0)
     if state.first_due:
         flows[state.last_due].next_due = index
     else:
@@ -123,14 +126,15 @@ def _take(
     is_new = not index
     if is_new:
         while not state.pool.free and state.pool.used == len(flows) - 1:
-            spared = flows[state.first_due].spared
+            spared = flows[state.first_due].reprieves > 0
             state.evicted += not spared
             _check_first(state, flows, buckets, rows, spared, state.clock)
         index = insert(state.pool, buckets, flows, hash_)
+        flows[index].reprieves = 0
         _enqueue(state, flows, index, state.clock)
     flow = flows[index]
     if not is_new:
-        connection, flow.spared = flow.connection, True
+        connection = flow.connection
         packet.time = max(packet.time, connection.last)
         reopened = connection.closed and packet.flags & (SYN | ACK) == SYN
         is_new = reopened or packet.time - connection.last > TIMEOUT
@@ -148,6 +152,10 @@ def _take(
             state.first_in_slice = index
         state.last_in_slice = index
     add_packet(state, flow, packet, frame, way, is_new)
+    if flow.connection.established and not flow.connection.closed:
+        flow.reprieves = min(flow.reprieves + _REPRIEVES_A_PACKET, _MOST_REPRIEVES)
+    else:
+        flow.reprieves = not is_new
 
 
 @inlined

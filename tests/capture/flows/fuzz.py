@@ -1,6 +1,6 @@
 """Feed damaged captures of our own to kernels that check their bounds.
 
-    NUMBA_BOUNDSCHECK=1 python -m tests.capture.flows.fuzz SEED ROUNDS
+NUMBA_BOUNDSCHECK=1 python -m tests.capture.flows.fuzz SEED ROUNDS
 """
 
 import random
@@ -51,7 +51,9 @@ def main(seed, rounds):
     for link_type, frames in everything():
         cuts = [frame[:size] for size in range(150) for frame in frames]
         mutants = [damage(rng, frame) for _ in range(100 * rounds) for frame in frames]
-        packets += check(pcap(spaced(cuts + mutants, step=rng.choice([1e-4, 0.1, 9])), link_type), rng)
+        packets += check(
+            pcap(spaced(cuts + mutants, step=rng.choice([1e-4, 0.1, 9])), link_type), rng
+        )
         for _ in range(rounds):
             write = rng.choice([pcap, pcapng, pcapng])
             capture = write(spaced(frames * 3), link_type, order=rng.choice("<>"))

@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from tests.capture.flows.traffic import ACK, FIN, RST, SYN, URG, address
@@ -30,6 +31,7 @@ class Connection:
     client: tuple[int, int]
     server: tuple[int, int]
     packets: list[Packet] = field(default_factory=list)
+    error: str | None = None
 
     def state(self, count=None):
         """The KDD flag, the kind of error, and whether it is closed, after `count` packets."""
@@ -56,11 +58,11 @@ class Connection:
         shaken = any(not server and f & (SYN | ACK) == ACK for server, f in seen[answers[0] :])
         return "S1", None if shaken else "serror", closed
 
-    @property
+    @cached_property
     def host(self):
         return self.packets[0].version, self.server[0]
 
-    @property
+    @cached_property
     def service(self):
         first = self.packets[0]
         ports = [self.server[1]] + ([] if first.flags & SYN else [self.client[1]])
@@ -228,7 +230,7 @@ def reference_rows(packets, slice_us=None):
             last = connections[-255:-1] if is_new else connections[-254:]
             windows = [
                 [
-                    (other, other.state()[1])
+                    (other, other.error)
                     for other in candidates
                     if other is not connection and packet.time - other.packets[0].time <= age
                 ]
@@ -236,6 +238,7 @@ def reference_rows(packets, slice_us=None):
             ]
             cuts[connection].append((len(connection.packets), windows))
         connection.packets.append(packet)
+        connection.error = connection.state()[1]
     rows = []
     for serial, connection in enumerate(connections, 1):
         ends = [start for start, _ in cuts[connection][1:]] + [None]

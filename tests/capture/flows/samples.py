@@ -40,6 +40,7 @@ WRAPPINGS = {
     "raw": (101, V4 / DATAGRAM),
     "raw ipv6": (229, V6 / DATAGRAM),
     "null": (0, b"\x1e\0\0\0" + bytes(V6 / DATAGRAM)),
+    "null with a type": (0, b"\x0f\0\x08\0" + bytes(V4 / DATAGRAM)),
     "loop": (108, b"\0\0\0\x02" + bytes(V4 / DATAGRAM)),
     "802.11": (105, WIFI / SNAPPED / V4 / DATAGRAM),
     "radiotap": (127, RADIO / QOS / dot11.Dot11QoS() / SNAPPED / V4 / DATAGRAM),

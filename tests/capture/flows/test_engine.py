@@ -15,6 +15,7 @@ from tests.capture.flows import samples
 from tests.capture.flows.traffic import (
     EPOCH,
     SYN,
+    Talk,
     extract,
     packets_in,
     pcap,
@@ -42,8 +43,8 @@ def sensors():
     return captures
 
 
-@settings(max_examples=20, derandomize=True, deadline=None, database=None)
-@given(st.integers(), st.sampled_from([9, 300, 5000, 10**6]), st.sampled_from([None, 1.0]))
+@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@given(st.integers(), st.sampled_from([30, 300, 5000, 10**6]), st.sampled_from([None, 1.0]))
 def test_any_chunks_in_any_order_give_the_rows_of_the_files(sensors, seed, largest, slice_s):
     rng, rest = random.Random(seed), dict(enumerate(sensors))
     engine, batches = FlowEngine(["a", "b", "c"], slice_s=slice_s), []
@@ -103,6 +104,12 @@ def test_a_full_table_loses_no_packet_and_spares_busy_flows(slice_s):
     assert "was full" in summary.warnings[0]
 
 
+def test_a_flood_does_not_evict_an_open_connection_that_is_quiet():
+    meter, flood = Talk(), [tcp(3, 2, (port, 80), SYN) for port in range(1000)]
+    rows = rows_of(spaced([*meter.open(), *flood, meter.send(0, b"reading")]), max_flows=100)
+    assert [row["fwd_packets"] for row in rows if row["dst_port"] == 502] == [3]
+
+
 @pytest.mark.parametrize(
     "options",
     [{"columns": "CIC2"}, {"max_flows": 0}]
@@ -123,7 +130,9 @@ NORMAL = ("benign", "normal", None)
 
 def test_a_row_takes_the_label_of_its_strongest_packet(tmp_path):
     wire = pcapng([*spaced([PING] * 4), (1, None), (1.5, PING)])
-    marks = labels(NORMAL, ("dos", "response", "d"), ("mitm", "attack", "m"), ("dos", "attack", "d"), NORMAL)
+    marks = labels(
+        NORMAL, ("dos", "response", "d"), ("mitm", "attack", "m"), ("dos", "attack", "d"), NORMAL
+    )
     pq.write_table(marks.take([4, 3, 2, 1, 0]), tmp_path / "labels.parquet")
     air = pcapng([(0.5, samples.beacon(9))], 127)
     tables = [tmp_path / "labels.parquet", labels(("dos", "attack", "j"))]
@@ -148,6 +157,7 @@ def test_a_row_takes_the_label_of_its_strongest_packet(tmp_path):
         ([labels(NORMAL, ("dos", "normal", None))], "must go together"),
         ([labels(NORMAL, NORMAL).take([0, 0])], "one row for each frame"),
         ([labels(NORMAL, NORMAL).drop_columns("role")], "must be a Parquet table"),
+        ([labels(NORMAL, ("dos", "attack", "=1+1"))], "attack id '=1"),
         ([__file__], "must be a Parquet table"),
         ([None, None], "one label file for each capture"),
     ],

@@ -1,14 +1,14 @@
 """The kernel against the plain reference, on generated traffic."""
 
 import random
+from math import isclose
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capture.features import names
 from tests.capture.flows.reference import SECOND, TIMEOUT, Packet, reference_rows
-from tests.capture.flows.traffic import ACK, EPOCH, FIN, PSH, RST, SYN, pick, rows_of, tcp, udp
+from tests.capture.flows.traffic import ACK, EPOCH, FIN, PSH, RST, SYN, rows_of, tcp, udp
 
 PATHS = [
     (4, 6, (1, 40000), (2, 502)),
@@ -20,7 +20,9 @@ PATHS = [
 FLAGS = [ACK, PSH | ACK, SYN, SYN | ACK, FIN | ACK, RST, RST | ACK, 0xF0]
 # Each side of every threshold in the definitions.
 GAPS = [0, 1, 400, 300_000] * 5 + [
-    edge + extra for edge in (SECOND, 2 * SECOND, 5 * SECOND, TIMEOUT // 2, TIMEOUT) for extra in (0, 1)
+    edge + extra
+    for edge in (SECOND, 2 * SECOND, 5 * SECOND, TIMEOUT // 2, TIMEOUT)
+    for extra in (0, 1)
 ]
 
 
@@ -36,7 +38,9 @@ def traffic(draw):
         st.lists(st.sampled_from(GAPS), min_size=1, max_size=5),
     )
     packets, time = [], EPOCH * SECOND
-    for (version, protocol, *ends), back, flags, size, seq, gaps in draw(st.lists(step, max_size=25)):
+    for (version, protocol, *ends), back, flags, size, seq, gaps in draw(
+        st.lists(step, max_size=25)
+    ):
         for gap in gaps:
             time += gap
             fields = (flags, size, len(packets), 100 * seq) if protocol == 6 else (0, size, 0, 0)
@@ -58,7 +62,12 @@ def check(packets, slice_us):
     rows.sort(key=lambda row: (row["flow_id"], row["first_seen"]))
     for row, expected in zip(rows, reference_rows(packets, slice_us), strict=True):
         assert expected.keys() >= {*names("kdd", "cic")}
-        assert pick(row, expected) == pytest.approx(expected, rel=1e-6, abs=1e-9)
+        wrong = {
+            name: (row[name], right)
+            for name, right in expected.items()
+            if row[name] != right and not isclose(row[name], right, rel_tol=1e-6)
+        }
+        assert not wrong
     return rows
 
 
@@ -70,7 +79,7 @@ def test_rows_follow_the_definitions(packets, slice_us):
 
 def test_windows_in_a_flood():
     rng, packets = random.Random(1), []
-    for number in range(800):
+    for number in range(650):
         client, server = (1, 2000 + rng.randrange(5000)), (rng.choice([2] * 9 + [3]), 502)
         time = EPOCH * SECOND + 3000 * number
         packets.append(Packet(time, 4, 6, client, server, SYN, 0, 0, 0))

@@ -75,6 +75,11 @@ def test_ordinary_polling_raises_nothing(polling):
     assert (rows[1]["new_pair"], rows[2]["modbus_new_targets"]) == (1, 1)
 
 
+def test_hosts_that_have_no_address_yet_do_not_contest_one():
+    unnumbered = [udp(host, 255, (68, 67), bytes([host]) * 9) for host in (1, 2)]
+    assert alarms(rows_of(spaced([f[:26] + bytes(4) + f[30:] for f in unnumbered]))) == {}
+
+
 def test_poisoning_and_tampering(polling):
     connection, packets = polling
     request, answer = connection.send(0, modbus(10, 4)), connection.send(1, registers(10, 100, 7))
@@ -82,7 +87,11 @@ def test_poisoning_and_tampering(polling):
     relay = [via(request, 1, MIDDLE), via(request, MIDDLE, 2), via(answer, 2, MIDDLE)]
     packets += spaced([*relay, via(answer[:-1] + b"\x63", MIDDLE, 1)], 11)
     *_, poison, poll = rows_of(packets, slice_s=1)
-    assert alarms([poison]) == {"arp_unsolicited_replies": 2, "arp_conflicts": 2, "binding_changes": 2}
+    assert alarms([poison]) == {
+        "arp_unsolicited_replies": 2,
+        "arp_conflicts": 2,
+        "binding_changes": 2,
+    }
     assert poison["mac_claimed_addresses"] == 2
     assert alarms([poll]) == {
         "src_mac_mismatches": 2,
@@ -133,7 +142,7 @@ def test_a_spoofed_flood_shows_and_does_not_erase_what_is_known(polling):
     connection, packets = polling
     rng, syn = random.Random(0), tcp(MIDDLE, 2, (1024, 502), SYN)
     flood = [syn[:26] + b"\x0a" + rng.randbytes(3) + syn[30:] for _ in range(40_000)]
-    packets += spaced(flood, 10, 1e-4) + [(14, connection.send(0, modbus(10, 4)))]
+    packets += [*spaced(flood, 10, 1e-4), (14, connection.send(0, modbus(10, 4)))]
     columns = ["dst_packets_per_s", "count", "serror_rate", "src_ip_age_s", "pair_age_s"]
     table = extract(pcap(packets), slice_s=1)[0].select(columns)
     (last,) = table[-1:].to_pylist()
@@ -163,8 +172,12 @@ def grid(messages, reads, writes, management, exceptions, code, **rest):
 
 GRID = {
     502: grid(7, 2, 1, 1, 1, 6, service="modbus", modbus_quantity=5, grid_sequence_regressions=1),
-    1883: grid(5, 0, 0, 0, 1, 8, service="mqtt", mqtt_connects=1, mqtt_publishes=1, mqtt_subscribes=1),
-    2404: grid(5, 1, 1, 1, 1, 45, service="iec104", grid_sequence_jumps=1, grid_distinct_functions=3),
+    1883: grid(
+        5, 0, 0, 0, 1, 8, service="mqtt", mqtt_connects=1, mqtt_publishes=1, mqtt_subscribes=1
+    ),
+    2404: grid(
+        5, 1, 1, 1, 1, 45, service="iec104", grid_sequence_jumps=1, grid_distinct_functions=3
+    ),
     20000: grid(4, 1, 1, 1, 1, 5, service="dnp3", grid_sequence_jumps=0),
     4712: grid(4, 1, 0, 1, 1, 4, service="c37118", grid_sequence_regressions=1),
     80: grid(0, 0, 0, 0, 0, -1, http_requests=4, http_auth_failures=2, http_errors=1),
@@ -180,7 +193,9 @@ def test_grid_messages(port):
 
 def test_a_message_may_span_segments():
     long = modbus(1, 16, bytes(200))
-    (row,) = rows_of(spaced(talk(502, (0, long[:50]), (0, long[50:] + modbus(2, 3)), (0, b"?" * 9))))
+    (row,) = rows_of(
+        spaced(talk(502, (0, long[:50]), (0, long[50:] + modbus(2, 3)), (0, b"?" * 9)))
+    )
     assert (row["grid_messages"], row["grid_reads"], row["grid_malformed"]) == (2, 1, 1)
 
 
