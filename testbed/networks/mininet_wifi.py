@@ -81,6 +81,7 @@ def _import_adapted(package: Path) -> None:
     sys.modules["mn_wifi"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["mn_wifi"])
     tame(import_module("mn_wifi.node").Node_wifi)
+    tame(import_module("mn_wifi.nodelib").LinuxBridge)  # it would insist on brctl, and not use it
 
     def create_radio(_module: Any, _number: int) -> None:
         new_radio(group="mn")
