@@ -26,6 +26,7 @@ _RESTRICTIONS = {
 }
 _UBUNTU_FLAVOURS = ("generic", "lowlatency", "aws", "azure", "gcp", "oracle", "raspi")
 _ROOT = Path("/")
+_BROKER_SETTINGS = "/run/mosquitto.conf"
 
 
 @dataclass(frozen=True)
@@ -124,15 +125,12 @@ def has_netem() -> bool:
 
 def confined_broker() -> Obstacle | None:
     """Show mosquitto a bad setting. If it cannot even open the file, a profile confines it."""
-    with tempfile.NamedTemporaryFile("w", buffering=1) as settings:
-        settings.write("no_such_setting\n")
-        attempt = _attempt("mosquitto", "-c", settings.name)
-    if "no_such_setting" in attempt.stdout:
+    script = 'mount -t tmpfs none /run && echo no_such_setting >"$0" && exec mosquitto -c "$0"'
+    if "Unable to open config file" not in _attempt("bash", "-c", script, _BROKER_SETTINGS).stdout:
         return None
     return Obstacle(
-        "mosquitto may not read a run's settings, as happens under an AppArmor profile "
-        f"({_last_words(attempt.stdout)})",
-        "echo '/run/mosquitto.conf r, /tmp/tmp* r,' | sudo tee -a /etc/apparmor.d/local/mosquitto "
+        f"mosquitto may not read {_BROKER_SETTINGS}, as happens under an AppArmor profile",
+        f"echo '{_BROKER_SETTINGS} r,' | sudo tee -a /etc/apparmor.d/local/mosquitto "
         "&& sudo systemctl reload apparmor",
     )
 
