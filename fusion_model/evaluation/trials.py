@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from capture.output import whole_file
 from fusion_model.card import CARD_FILE
@@ -28,6 +28,7 @@ class Size(BaseModel, frozen=True):
     folds: int
     seed: int
     data: list[str]
+    settings: dict[str, Any] = Field(default_factory=dict)
     format_version: int = 1
 
 
@@ -47,7 +48,7 @@ class Trials:
             return load_model(folder)
         self.report(f"training {name}")
         sized = {"epochs": self.size.epochs, "batch_size": self.size.batch_size}
-        settings = settings_for(arch, seed=self.size.seed, **sized | choices)
+        settings = settings_for(arch, seed=self.size.seed, **sized | self.size.settings | choices)
         return fit_model(training, folder, settings, self.report)
 
     def run(self, name: str, fold: Fold, arch: str, **choices: Any) -> Evaluation:

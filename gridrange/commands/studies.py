@@ -19,6 +19,9 @@ def command(
     batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None,
     folds: Annotated[int, Option(help="Folds of the cross-validation.")] = 5,
     seed: Annotated[int, Option(help="Seed of the folds and the models.")] = 0,
+    changes: Annotated[
+        list[str] | None, Option("--set", help="NAME=VALUE, as dropout=0; may be repeated.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Rerun the published studies at a size of your choice. Repeat the command to resume."""
@@ -36,6 +39,7 @@ def command(
         batch_size=batch_size,
         folds=folds,
         seed=seed,
+        settings=dict(change.partition("=")[::2] for change in changes or ()),
         progress=to_stderr,
     )
     if as_json:

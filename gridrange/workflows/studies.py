@@ -1,9 +1,9 @@
 """Rerun the published studies."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from capture.errors import UserError
 from capture.output import claim_folder, whole_file
@@ -30,12 +30,14 @@ def studies(
     batch_size: int | None = None,
     folds: int = 5,
     seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
     progress: Report = silently,
 ) -> Results:
     """Run the studies, or `only` some, and return the lines of each one's table.
 
     They are also written to `results.json` and `report.html` in `out`. The same call resumes, and
-    one that asks for other studies or `archs` at the same size adds to the folder.
+    one that asks for other studies or `archs` at the same size adds to the folder. `settings`
+    replace the defaults of every architecture.
     """
     require_train_extra("running the studies")
     from fusion_model.evaluation.folds import make_folds
@@ -43,11 +45,24 @@ def studies(
     from fusion_model.evaluation.trials import Size, Trials
 
     _check(only, STUDIES, folds)
+    settings = dict(settings or {})
+    if fixed := {"arch", "seed", "epochs", "batch_size"} & set(settings):
+        raise UserError(f"{fixed.pop()} has an option of its own")
     for arch in (archs := archs or list(ARCHITECTURES)):
-        settings_for(arch, seed=seed, epochs=epochs, batch_size=batch_size, max_rows=rows)
+        settings_for(
+            arch, seed=seed, epochs=epochs, batch_size=batch_size, **{"max_rows": rows} | settings
+        )
     parts, out = open_data(data), Path(out)
     names = [part.name for part in parts]
-    size = Size(rows=rows, epochs=epochs, batch_size=batch_size, folds=folds, seed=seed, data=names)
+    size = Size(
+        rows=rows,
+        epochs=epochs,
+        batch_size=batch_size,
+        folds=folds,
+        seed=seed,
+        data=names,
+        settings=settings,
+    )
     trials = Trials(out, make_folds(parts, folds, rows, seed), size, progress)
     results = _earlier_results(out, size)
     for name in only or STUDIES:
@@ -103,6 +118,7 @@ def _write(out: Path, size: "Size", results: Results) -> None:
         notes = [
             f"{size.folds} folds; records a source: {size.rows or 'all'}; epochs: "
             f"{size.epochs or 'default'}; batch size: {size.batch_size or 'default'}.",
+            *(f"Changed setting: {name} = {value}." for name, value in size.settings.items()),
             "Public records have no time order: windows of them hold shuffled rows.",
         ]
         page = html_page(f"Studies of {size.data[0]}", study_listings(results), notes, [])

@@ -102,6 +102,8 @@ def test_studies_resume_and_keep_their_size(training_runs, kdd_train, tmp_path):
     assert "Origin" in (out / "report.html").read_text()
     with pytest.raises(UserError, match="another size"):
         gridrange.studies(data, out, rows=200, **options)
+    with pytest.raises(UserError, match="setting dropout"):
+        gridrange.studies(data, out, settings={"dropout": "2"})
     with pytest.raises(UserError, match="no study 'speed'"):
         gridrange.studies(data, out, only=["speed"])
 
