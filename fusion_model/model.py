@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import UserError
+from capture.extras import require_extra
 from capture.features import SCHEMA_VERSION
 from fusion_model.card import Card
-from fusion_model.extras import require_train_extra
 from fusion_model.runtime import LiteNetwork
 from fusion_model.settings import BASELINES
 from fusion_model.table import Table
@@ -49,7 +49,7 @@ class Model:
         self.folder, self.card, self.screen = folder, card, screen
         self._scorer: Callable[[Batch], NDArray[np.float32]]
         if card.settings.arch in BASELINES:
-            require_train_extra(f"a {card.settings.arch} model")
+            require_extra("train", f"a {card.settings.arch} model")
             from fusion_model.baselines import Baseline
 
             self._scorer = Baseline(folder)

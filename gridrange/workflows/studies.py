@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capture.errors import UserError
+from capture.extras import require_extra
 from capture.output import claim_folder, whole_file
 from fusion_model.evaluation.page import Listing, decimal, html_page
-from fusion_model.extras import require_train_extra
 from fusion_model.progress import Report, silently
 from fusion_model.settings import ARCHITECTURES, settings_for
 from fusion_model.sources.parts import open_data
@@ -39,7 +39,7 @@ def studies(
     one that asks for other studies or `archs` at the same size adds to the folder. `settings`
     replace the defaults of every architecture.
     """
-    require_train_extra("running the studies")
+    require_extra("train", "running the studies")
     from fusion_model.evaluation.folds import make_folds
     from fusion_model.evaluation.studies import STUDIES
     from fusion_model.evaluation.trials import Size, Trials

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fusion_model.extras import require_train_extra
+from capture.extras import require_extra
 from fusion_model.model import Model
 from fusion_model.progress import Report, silently
 from fusion_model.settings import settings_for
@@ -26,7 +26,7 @@ def train(
     was interrupted.
     """
     chosen = settings_for(arch, seed=seed, **settings)
-    require_train_extra("training")
+    require_extra("train", "training")
     parts = open_data(data)
     from fusion_model.training.fit import fit_model
 

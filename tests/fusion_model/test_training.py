@@ -12,6 +12,7 @@ import gridrange
 from capture.dataset.index import Index, Member
 from capture.dataset.tables import write_split
 from capture.errors import UserError
+from capture.extras import install_line
 from fusion_model.model import load_model
 from fusion_model.settings import settings_for
 from fusion_model.sources.parts import open_data
@@ -216,6 +217,4 @@ gridrange.cli.main(["train", "{run}", "--out", "{tmp_path}/out"])
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.split() == ["dos", "True"]
-    assert (
-        result.stderr == "error: training needs the train extra: pip install 'gridrange[train]'\n"
-    )
+    assert result.stderr == f"error: training needs the train extra: {install_line('train')}\n"
