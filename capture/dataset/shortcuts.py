@@ -6,6 +6,7 @@ F1, and that rule is scored on the validation split. The test split is not read.
 
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -89,13 +90,14 @@ def _count(folder: Path, index: Index, split: Split) -> Counts:
     for run in (folder / RUNS / run.id for run in index.runs if run.split == split):
         frames = (block.frame for block in read_blocks(run / CAPTURE) if block.frame is not None)
         for batch in batches(run / FRAME_LABELS, ["label"]):
-            ttls = [_ttl(frame) for _, frame in zip(range(len(batch)), frames, strict=False)]
-            add("a frame's TTL", np.array(ttls, np.int64), label_numbers(batch)[: len(ttls)], 256)
+            ttls = np.array([_ttl(frame) for frame in islice(frames, len(batch))], np.int64)
+            labels = label_numbers(batch)[: len(ttls)]
+            add("a frame's TTL", ttls[ttls >= 0], labels[ttls >= 0], 256)
     return counts
 
 
 def _ttl(frame: bytes) -> int:
-    return frame[22] if frame[12:14] == b"\x08\x00" and len(frame) > 22 else 0
+    return frame[22] if frame[12:14] == b"\x08\x00" and len(frame) > 22 else -1
 
 
 def _identity_bins(batch: pa.RecordBatch) -> dict[str, NDArray[np.int64]]:
