@@ -1,9 +1,7 @@
 """The check for optional libraries, and the line that installs them here."""
 
-import json
 import shlex
 import sys
-from importlib.metadata import distribution
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -31,17 +29,14 @@ def require_extra(extra: Extra, purpose: str) -> None:
 def install_line(extra: Extra) -> str:
     """The command that adds an extra to this environment, whatever gridrange came from.
 
-    pip keeps the installed gridrange and reads the extra from it. uv would look the name up on an
-    index, so it is told where this copy came from.
+    gridrange is on no index, so the line must name the environment that already has it: pip and uv
+    then keep that copy, and read the extra from it.
     """
-    if find_spec("pip"):
-        pip = Path(sys.executable).with_name("pip")
-        installer = [str(pip)] if pip.exists() else [sys.executable, "-m", "pip"]
-        return shlex.join([*installer, "install", f"gridrange[{extra}]"])
-    origin = json.loads(distribution("gridrange").read_text("direct_url.json") or "{}")
-    url = origin.get("url")
-    if vcs := origin.get("vcs_info"):
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    editable = ["--editable"] if origin.get("dir_info", {}).get("editable") else []
-    requirement = f"gridrange[{extra}]" + (f" @ {url}" if url else "")
-    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *editable, requirement])
+    pip = Path(sys.executable).with_name("pip")
+    if not find_spec("pip"):
+        installer = ["uv", "pip", "install", "--python", sys.executable]
+    else:
+        installer = (
+            [str(pip), "install"] if pip.exists() else [sys.executable, "-m", "pip", "install"]
+        )
+    return shlex.join([*installer, f"gridrange[{extra}]"])
