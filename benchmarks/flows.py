@@ -3,7 +3,8 @@
     python -m benchmarks.flows FOLDER [--nfstream PYTHON] [--cicflowmeter PROGRAM] [--run RUN]
 
 FOLDER keeps the generated captures between runs (12 GB at the default size). Argus is timed if
-`argus` and `ra` are installed. nfstream and cicflowmeter each live in an environment of their own.
+`argus` and `ra` are installed. nfstream and cicflowmeter each live in an environment of their own,
+and cicflowmeter needs tcpdump.
 """
 
 import argparse
@@ -47,6 +48,8 @@ def measure(commands: list[Command]) -> Cost:
                 sys.exit(f"failed: {command}")
             cpu_s += usage.ru_utime + usage.ru_stime
             peak_mb = max(peak_mb, usage.ru_maxrss * 1024 / 1e6)
+        if not any(file.is_file() and file.stat().st_size for file in Path(scratch).rglob("*")):
+            sys.exit(f"wrote nothing: {commands}")  # cicflowmeter exits 0 when it fails.
         return Cost(cpu_s, time.perf_counter() - started, peak_mb)
 
 

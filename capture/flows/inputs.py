@@ -136,7 +136,7 @@ def find_inputs(captures: Sequence[Capture]) -> list[Input]:
             if path.resolve() in seen:
                 raise UserError(f"{path} is given twice, which would count its packets twice")
             seen.add(path.resolve())
-            piped = capture == "-"
+            piped = os.fspath(capture) == "-"
             if piped and sys.stdin.isatty():
                 raise UserError("standard input is a terminal; pipe a capture in, or name a file")
             inputs.append(
