@@ -53,5 +53,7 @@ def start_monitor(interface: str, channel: int, host: Host | None = None) -> Non
     """Make a radio listen to a whole channel, and able to inject frames on it."""
     run = host.run if host else run_tool
     run("iw", "dev", interface, "set", "type", "monitor")
-    run("ip", "link", "set", interface, "up")
-    run("iw", "dev", interface, "set", "channel", str(channel))
+    # Linux 6.1 also stays on the channel that the interface came up on, so it comes up twice.
+    for _ in range(2):
+        run("ip", "-batch", "-", script=f"link set {interface} down\nlink set {interface} up")
+        run("iw", "dev", interface, "set", "channel", str(channel))

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from scapy.utils import RawPcapNgReader
 
 from capture import runs
 from fusion_model.alerts import read_eve
@@ -15,12 +16,15 @@ def check(folder: Path, network: str, printed: str) -> bool:
     manifest = runs.Manifest.read(folder)
     (attack,) = manifest.attacks
     (score,) = score_run(read_eve(folder / runs.ALERTS), manifest.model_dump()).attacks
+    with RawPcapNgReader(str(folder / runs.AIR)) as air:  # without their radiotap headers
+        heard = [frame[int.from_bytes(frame[2:4], "little") :] for frame, _ in air]
     claims = {
         f"it ran on the host engine and {network}, under Linux {manifest.versions['kernel']}": (
             (manifest.engine, manifest.network) == ("host", network)
         ),
         "the files are whole": not manifest.altered_files(folder),
         "no frame was dropped": not manifest.dropped,
+        "no frame on the air was heard twice": len(heard) == len(set(heard)),
         "links had a rate, delay and loss": len(manifest.impairments) == 3,
         f"the attack worked: {attack.evidence['summary']}": attack.succeeded,
         f"an alert named its devices, {score.delay_s} s in": score.caught,
