@@ -21,11 +21,11 @@ as_root() {
   fi
 }
 
-extras="" warp=--warp
+extras="" warp=yes
 for argument; do
   case $argument in
   -h | --help) echo "$usage" && exit ;;
-  --no-warp) warp=--no-warp ;;
+  --no-warp) warp="" ;;
   "") ;;
   *)
     [[ ,$argument =~ ^(,(train|cluster|all|dev))+$ ]] || fail "no option or extra is named '$argument'"$'\n'"$usage"
@@ -34,11 +34,11 @@ for argument; do
   esac
 done
 [[ $(uname -s) == Linux ]] || fail "the emulation needs Linux; use the VM: cd vagrant && vagrant up"
-[[ $(uname -m) == x86_64 ]] || warp=--no-warp
+[[ $(uname -m) == x86_64 ]] || warp=""
 venv=${GRIDRANGE_VENV:-$PWD/.venv}
 
-packages=(python3-venv iproute2 iw hostapd wpasupplicant mosquitto dnsmasq-base procps util-linux)
-if [[ $warp == --warp ]]; then packages+=(gcc libc6-dev make flex bison bc libelf-dev xz-utils); fi
+packages=(python3-venv iproute2 iw hostapd wpasupplicant mosquitto dnsmasq-base procps util-linux tzdata)
+if [[ $warp ]]; then packages+=(gcc libc6-dev make flex bison bc libelf-dev xz-utils); fi
 if [[ $extras =~ train|all|dev ]]; then packages+=(libgomp1); fi
 if [[ $extras =~ dev ]]; then packages+=(tshark git chromium); fi
 
@@ -84,6 +84,9 @@ if [[ -w . ]]; then
 fi
 
 step "Compiling what is not cached yet (a few minutes, once)"
-"$venv/bin/gridrange" setup "$warp" || echo "Carrying on without it." >&2
+"$venv/bin/gridrange" setup --no-warp
+if [[ $warp ]]; then
+  "$venv/bin/gridrange" setup || echo "Carrying on without warp: runs will take real time." >&2
+fi
 step "What works on this machine"
 "$venv/bin/gridrange" doctor || echo "Commands that emulate nothing still work." >&2
