@@ -9,4 +9,6 @@ grep -q "new Ethernet device" <<<"$log" || fail "NetworkManager's log names no d
 ! grep "new 802.11" <<<"$log" || fail "NetworkManager saw a radio"
 ! grep debugfs /proc/filesystems || fail "this kernel was meant to have no debugfs"
 ! compgen -G '/sys/class/mac80211_hwsim/*' || fail "radios were left behind"
-! pgrep -a 'hostapd|mosquitto|dnsmasq' || fail "daemons were left behind"
+for daemon in hostapd mosquitto dnsmasq; do
+  ! pgrep -ax "$daemon" || fail "$daemon was left behind"
+done
