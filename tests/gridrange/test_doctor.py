@@ -1,4 +1,4 @@
-"""Each finding is staged for real, in namespaces of the test's own, and read from the command."""
+"""Each finding is staged in namespaces of the test's own, and read from the command."""
 
 import json
 import os
@@ -219,3 +219,15 @@ def test_other_system_is_sent_to_the_vm(monkeypatch):
     diagnosis = gridrange.doctor()
     assert diagnosis.default is None
     assert all("vagrant up" in finding.fix for finding in diagnosis.findings)
+
+
+def test_kernel_without_netem(warp, tmp_path):
+    tc = over(shutil.which("tc", path=tool_path()), "#!/bin/sh\nexit 2\n", tmp_path)
+    assert any("no delay or loss" in note for note in Machine(tc).diagnose()["notes"])
+
+
+@x86_only
+def test_wsl_1(tmp_path):
+    release = over("/proc/sys/kernel/osrelease", "4.4.0-19041-Microsoft\n", tmp_path)
+    found = Machine(release, forbidding(UNSHARE)).diagnose()
+    assert found["host", "wired"]["fix"].startswith("wsl --set-version")
