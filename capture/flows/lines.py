@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow.compute import call_function
 
 from capture.kernel.lines import IS_TEXT, WIDEST_NUMBER, write_lines
 
@@ -15,6 +16,10 @@ def _split(column: pa.Array, numbers: Any) -> pa.Array:
     type_ = column.type
     if not pa.types.is_integer(type_) and not pa.types.is_floating(type_):
         numbers[:] = IS_TEXT
+        if pa.types.is_timestamp(type_) and type_.tz:
+            # It is always UTC, and Arrow would need the system's time zone files to say so.
+            naive = column.view(pa.timestamp(type_.unit)).cast(pa.string())
+            return call_function("binary_join_element_wise", [naive, pa.scalar("Z"), pa.scalar("")])
         return column.cast(pa.string())
     values = np.from_dlpack(column)
     numbers[:] = values.clip(0, _LARGEST)

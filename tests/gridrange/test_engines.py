@@ -98,7 +98,7 @@ def machine():
 def test_a_stopped_run_leaves_nothing_behind(readiness, tmp_path, engine, how):
     needs(readiness, engine, "wired")
     before, folder = machine(), tmp_path / "run"
-    run = start(folder, engine, "--duration", "20000", "--network", "wired")
+    run = start(folder, engine, "--duration", "2000", "--network", "wired")
     while not (folder / ".spool" / "capture.pcapng").exists():
         assert run.poll() is None, run.stderr.read()
         time.sleep(0.1)
