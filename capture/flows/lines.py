@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow.compute import call_function
 
 from capture.kernel.lines import IS_TEXT, WIDEST_NUMBER, write_lines
 
@@ -17,9 +16,11 @@ def _split(column: pa.Array, numbers: Any) -> pa.Array:
     if not pa.types.is_integer(type_) and not pa.types.is_floating(type_):
         numbers[:] = IS_TEXT
         if pa.types.is_timestamp(type_) and type_.tz:
+            import pyarrow.compute as pc  # Slow to load, and only CSV needs it.
+
             # It is always UTC, and Arrow would need the system's time zone files to say so.
             naive = column.view(pa.timestamp(type_.unit)).cast(pa.string())
-            return call_function("binary_join_element_wise", [naive, pa.scalar("Z"), pa.scalar("")])
+            return pc.binary_join_element_wise(naive, "Z", "")
         return column.cast(pa.string())
     values = np.from_dlpack(column)
     numbers[:] = values.clip(0, _LARGEST)
