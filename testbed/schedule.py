@@ -175,4 +175,6 @@ def _choose(
 def _words(device: Device) -> set[str]:
     """Every word that selects the device."""
     words = {device.name, device.kind, device.protocol or device.kind}
+    if device.protocol in ("modbus", "dnp3"):
+        words.add(f"polled-{device.kind}")
     return words | {"reconnecting"} if device.reconnects else words

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-
 # A job started in the background ignores Ctrl-C, and would pass that on to the commands tested.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

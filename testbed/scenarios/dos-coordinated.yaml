@@ -2,7 +2,7 @@ description: Several compromised meters flood one sensor together.
 attacks:
   - kind: udp-flood
     attacker: meter
-    victim: sensor
+    victim: polled-sensor
     start: [40, 80]
     duration: [25, 40]
     attackers: 6
