@@ -2,6 +2,9 @@
 
 For each column and label, the training split chooses the set of the column's bins with the best
 F1, and that rule is scored on the validation split. The test split is not read.
+
+The score is rescaled so that flagging everything gets 0: a flood can be most of a capture's
+frames, and then even a constant would have a high F1.
 """
 
 import zlib
@@ -41,12 +44,12 @@ def check_shortcuts(folder: Path, index: Index) -> Iterator[Finding]:
         ("identity", [name for name in train if name not in INPUTS], _MOST_BY_IDENTITY),
     ):
         best = {
-            label: max((_f1(train[name], validation[name], number), name) for name in names)
+            label: max((_score(train[name], validation[name], number), name) for name in names)
             for number, label in enumerate(LABELS)
             if number and validation[names[0]][number].any()
         }
         sentences = {
-            label: f"{name} alone finds {label} with F1 {f1:.2f}"
+            label: f"{name} alone finds {label} with a score of {f1:.2f}"
             for label, (f1, name) in best.items()
         }
         yield Finding(
@@ -59,7 +62,7 @@ def check_shortcuts(folder: Path, index: Index) -> Iterator[Finding]:
         )
 
 
-def _f1(train: NDArray[np.float64], validation: NDArray[np.float64], label: int) -> float:
+def _score(train: NDArray[np.float64], validation: NDArray[np.float64], label: int) -> float:
     bins = np.flatnonzero(train[label])
     if not len(bins):
         return 0.0
@@ -67,7 +70,11 @@ def _f1(train: NDArray[np.float64], validation: NDArray[np.float64], label: int)
     order = np.argsort(-train[label, bins] / totals, kind="stable")
     scores = train[label, bins[order]].cumsum() / (totals[order].cumsum() + train[label].sum())
     chosen = validation[:, bins[order[: scores.argmax() + 1]]]
-    return float(2 * chosen[label].sum() / max(chosen.sum() + validation[label].sum(), 1))
+    f1, blind = (
+        2 * flagged[label].sum() / max(flagged.sum() + validation[label].sum(), 1)
+        for flagged in (chosen, validation)
+    )
+    return float(max(f1 - blind, 0) / (1 - blind)) if blind < 1 else 0.0
 
 
 def _count(folder: Path, index: Index, split: Split) -> Counts:

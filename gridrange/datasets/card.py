@@ -67,8 +67,8 @@ def write_card(folder: Path, index: Index, audit: Audit) -> None:
     figures = [go.Figure(counts, {"title": "Rows by label", "yaxis_type": "log"})]
     titles = {
         "near-duplicates": "Share of held-out rows with a near-duplicate in training",
-        "single features": "F1 of the best single feature",
-        "identity": "F1 of the best address, port, TTL or time",
+        "single features": "Score of the best single feature",
+        "identity": "Score of the best address, port, TTL or time",
     }
     for finding in (finding for finding in audit.findings if finding.check in titles):
         bars = go.Bar(x=list(finding.figures.values()), y=list(finding.figures), orientation="h")
