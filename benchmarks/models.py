@@ -1,8 +1,8 @@
 """Time the networks against the CNN-LSTM as published, which embeds each flow ten times.
 
-    python benchmarks/models.py RUN [--model DIR]
+    python benchmarks/models.py RUN... [--model DIR]
 
-RUN supplies the slices that are scored. Figures are for one CPU second of one thread.
+The runs supply the slices that are scored. Figures are for one CPU second of one thread.
 """
 
 import argparse

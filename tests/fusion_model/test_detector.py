@@ -14,7 +14,7 @@ import pytest
 
 import gridrange
 from capture.errors import UserError
-from fusion_model.alerts import Alert, read_eve
+from fusion_model.alerts import read_eve
 from fusion_model.detector import Detector
 from fusion_model.explain import shapley_values
 from fusion_model.series import SeriesRecorder
@@ -118,22 +118,14 @@ def test_shapley_values_add_up_to_the_verdict(trained, fresh_runs):
     )
 
 
-def test_a_detector_of_ones_own_is_run_and_scored(fresh_runs, tmp_path):
-    class SynCounter:
-        def feed(self, batch, clock_s):
-            rows = batch.to_pandas().query("syn_packets > 0 and count > 20")
-            return [
-                Alert(row.slice_start.timestamp() + 1, "dos", (row.src_ip, row.dst_ip))
-                for row in rows.itertuples()
-            ]
-
-        def finish(self):
-            return []
-
-    run = fresh_runs["dos"]
-    gridrange.detect(run / "capture.pcapng", detector=SynCounter(), output=tmp_path / "eve.json")
-    score = gridrange.score(run, tmp_path / "eve.json")
-    assert (score.attacks[0].caught, score.false_alerts) == (True, 0)
+def test_the_manuals_own_detector_is_run_live_and_scored(warp, tmp_path, monkeypatch, request):
+    manual, names = (request.config.rootpath / "docs/detection.md").read_text(), {}
+    monkeypatch.chdir(tmp_path)
+    exec(manual.split("```python")[1].split("```")[0], names)
+    live = names["run"].manifest.detection
+    assert live["attacks"][0]["caught"]
+    gridrange.detect("syn/capture.pcapng", detector=names["SynCounter"](), output="eve.json")
+    assert gridrange.score("syn", "eve.json").model_dump() == live
 
 
 def test_a_pipe_gives_the_files_alerts_as_they_come_and_a_signal_loses_none(
