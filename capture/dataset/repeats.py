@@ -82,7 +82,7 @@ def check_rows(folder: Path) -> Iterator[Finding]:
 
 
 def _by_label(check: str, shares: "pd.Series[Any]", limit: float, what: str) -> Finding:
-    figures = {LABELS[label]: round(share, 4) for label, share in shares.to_dict().items()}
+    figures = {LABELS[label]: round(float(shares[label]), 4) for label in shares.index.tolist()}
     sentences = {label: f"{share:.1%} of {label} rows {what}" for label, share in figures.items()}
     return Finding(
         check=check,
