@@ -9,7 +9,7 @@ from scapy.utils import checksum
 
 IPV4, TCP = b"\x08\x00", 6
 BROADCAST = b"\xff" * 6
-SYN, RST, ACK = 0x02, 0x04, 0x10
+SYN = 0x02
 
 
 class Segment(NamedTuple):

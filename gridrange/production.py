@@ -12,7 +12,6 @@ from capture.errors import UserError
 from capture.flows.stream import FlowStream
 from capture.flows.writer import write_flows
 from gridrange.progress import Report, silent
-from testbed import spool
 from testbed.plan import Plan
 from testbed.readiness import Choice
 from testbed.results import write_results
@@ -54,8 +53,8 @@ def produce(
         start=outcome.start,
         duration_s=plan.duration_s,
         wall_s=round(time.monotonic() - began, 2),
-        packets=outcome.packets[spool.CAPTURE],
-        air_packets=outcome.packets.get(spool.AIR, 0),
+        packets=outcome.packets[runs.CAPTURE],
+        air_packets=outcome.packets.get(runs.AIR, 0),
         dropped=sum(outcome.dropped.values()),
         impairments=outcome.impairments,
         attacks=attacks,

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from attacks import ATTACKS
 from attacks.interface import Effect
+from capture import runs
 from capture.provenance.ethernet import Contact
 from capture.provenance.labelling import Capture, Provenance, label_captures
 from capture.provenance.origins import Tag
@@ -104,8 +105,8 @@ def _label(
         },
         keyring=Keyring(plan.wifi.ssid, plan.wifi.passphrase),
     )
-    air = capture(spool.AIR, AIR_LABELS) if spool.AIR in outcome.packets else None
-    return label_captures(capture(spool.CAPTURE, LABELS), air, provenance)
+    air = capture(runs.AIR, AIR_LABELS) if runs.AIR in outcome.packets else None
+    return label_captures(capture(runs.CAPTURE, LABELS), air, provenance)
 
 
 def _write_states(plan: Plan, source: Path, target: Path) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from capture import runs
 from capture.errors import UserError
 from testbed import spool
 from testbed.engines.world import launch
@@ -47,7 +48,7 @@ def emulate(
 ) -> Outcome:
     """Run `plan` with `folder` as its spool. `check` is called often, and can raise to stop it."""
     (folder / spool.PLAN).write_text(plan.model_dump_json())
-    offsets = {spool.CAPTURE: 0, spool.AIR: 0}
+    offsets = {runs.CAPTURE: 0, runs.AIR: 0}
     with launch(choice.engine, choice.network, folder, plan.clock_s) as world:
         deadline = time.monotonic() + _START_UP_S
         while True:

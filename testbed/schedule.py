@@ -37,6 +37,11 @@ _HABITS: dict[EventKind, _Habit] = {
 }
 
 
+def needs_radio(plan: Plan) -> bool:
+    """Whether any of a plan's attacks is on the radio link."""
+    return any(ATTACKS[attack.kind].needs_radio for attack in plan.attacks)
+
+
 def plan_attacks(scenario: Scenario, plan: Plan, stretch: float) -> list[PlannedAttack]:
     """Draw each attack's devices, times and parameters."""
     attacks = []

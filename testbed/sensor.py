@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 
+from capture import runs
 from capture.provenance import pcapng
 from capture.provenance.origins import Channel, mark_of
 from testbed import spool
@@ -43,12 +44,12 @@ class Sensor:
 
     def tap_air(self) -> None:
         """Listen to every monitor interface."""
-        self._taps[spool.AIR] = (_listen(_RADIOTAP, but=[]), pcapng.RADIOTAP)
+        self._taps[runs.AIR] = (_listen(_RADIOTAP, but=[]), pcapng.RADIOTAP)
 
     def tap_network(self, plan: Plan, layout: Layout) -> None:
         """Listen to the bridges' edge ports, and to what leaves each attack's marked sockets."""
         inner = [*layout.trunks, *layout.bridges.values()]
-        self._taps[spool.CAPTURE] = (_listen(_ETHERNET, but=inner), pcapng.ETHERNET)
+        self._taps[runs.CAPTURE] = (_listen(_ETHERNET, but=inner), pcapng.ETHERNET)
         for number, attack in enumerate(plan.attacks):
             for attacker in attack.attackers:
                 for mark in (mark_of(number, channel) for channel in Channel):

@@ -6,6 +6,5 @@ INSIDE = Path("/run/gridrange/spool")
 """Where the emulation sees the folder, under either engine."""
 
 PLAN, ORIGINS = "plan.json", "origins.pcapng"
-CAPTURE, AIR = "capture.pcapng", "air.pcapng"
 JOURNAL, LEDGER, STATES = "journal.jsonl", "ledger.jsonl", "states.bin"
 STARTED, OUTCOME, LOG = "started.json", "outcome.json", "emulation.log"

@@ -11,13 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from attacks import ATTACKS
 from capture.errors import UserError
 from capture.extras import require_extra
 from capture.runs import MANIFEST
 from gridrange.production import produce
 from testbed.plan import Plan
 from testbed.readiness import Choice, Readiness
+from testbed.schedule import needs_radio
 
 Check = Callable[[], None]
 """Raises when the build has been called off."""
@@ -41,9 +41,8 @@ def _readiness() -> Readiness:
 
 def choice_for(plan: Plan, engine: str, network: str) -> Choice:
     """How this machine would run a plan."""
-    needs_radio = any(ATTACKS[attack.kind].needs_radio for attack in plan.attacks)
     with _choosing:
-        return _readiness().choose(engine, network, needs_radio=needs_radio)
+        return _readiness().choose(engine, network, needs_radio=needs_radio(plan))
 
 
 def _make(plan: Plan, folder: Path, engine: str, network: str, check: Check) -> None:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from attacks import ATTACKS
+from capture import runs
 from capture.dataset.tables import batches
 from capture.flows.engine import FlowEngine
 from capture.runs import ALERTS, FLOWS, GRID, Manifest
@@ -113,13 +114,13 @@ class Follower:
     def __init__(self, folder: Path) -> None:
         self._folder, self._spool = folder, folder / SPOOL
         self.story = Story(Plan.model_validate_json((self._spool / spool.PLAN).read_bytes()), 0)
-        self._engine = FlowEngine([spool.CAPTURE], slice_s=SLICE_S)
+        self._engine = FlowEngine([runs.CAPTURE], slice_s=SLICE_S)
         self._offset = 0
 
     def catch_up(self) -> None:
         """Read what is new. Raises FileNotFoundError before the grid is up and after it is gone."""
         story = self.story
-        with (self._spool / spool.CAPTURE).open("rb") as capture:
+        with (self._spool / runs.CAPTURE).open("rb") as capture:
             story.start = started_at(self._spool) or 0
             capture.seek(self._offset)
             while chunk := capture.read(_CHUNK_BYTES):

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from attacks import ATTACKS
 from capture import runs
 from capture.output import claim_folder
 from fusion_model.alerts import Alert
@@ -27,6 +26,7 @@ from gridrange.report.story import finished_story
 from testbed.planner import make_plan
 from testbed.readiness import Readiness
 from testbed.scenario import load_scenario
+from testbed.schedule import needs_radio
 
 File = str | PathLike[str]
 
@@ -83,8 +83,7 @@ def run(
         size=size,
         duration_s=duration,
     )
-    needs_radio = any(ATTACKS[attack.kind].needs_radio for attack in plan.attacks)
-    choice = Readiness().choose(engine, network, needs_radio=needs_radio)
+    choice = Readiness().choose(engine, network, needs_radio=needs_radio(plan))
     detector = detector or Detector(load_model(None if model is None else Path(model)))
     folder = _new_folder(plan.scenario) if out is None else Path(out)
     claim_folder(folder)
