@@ -88,3 +88,18 @@ def tshark():
         return [line.split("\t") for line in output.splitlines()]
 
     return read
+
+
+@pytest.fixture(scope="session")
+def malformed(tshark):
+    """The numbers of a capture's malformed frames.
+
+    tshark also files under that name a retransmission that overlaps a message it has reassembled,
+    which any lossy link causes.
+    """
+
+    def find(capture):
+        rows = tshark(capture, "_ws.malformed && !_ws.malformed.reassembly")
+        return {int(number) for (number,) in rows}
+
+    return find

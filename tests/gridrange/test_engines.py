@@ -56,14 +56,14 @@ def test_the_example_grid_and_scenario_run(warp, cli, tmp_path):
     assert "never arose" in manifest.attacks[1].evidence["summary"]
 
 
-def test_benign_events_look_alarming_and_are_benign(warp, cli, tshark, tmp_path):
+def test_benign_events_look_alarming_and_are_benign(warp, cli, tshark, malformed, tmp_path):
     cli("run", "busy-day", *SMALL, "--network", "hwsim", "--out", tmp_path)
     plan, capture = Manifest.read(tmp_path).plan, tmp_path / "capture.pcapng"
     devices = {device["name"]: device for device in plan["devices"]}
     subject = {event["kind"]: devices[event["device"]] for event in plan["events"]}
     journal = pd.DataFrame(map(json.loads, (tmp_path / "journal.jsonl").read_text().splitlines()))
     assert set(pd.read_parquet(tmp_path / "labels.parquet")["label"]) == {"benign"}
-    assert not tshark(capture, "_ws.malformed")
+    assert not malformed(capture)
 
     new = subject["replacement"]
     assert tshark(capture, f"eth.src == {new['spare_mac']} && ip.src == {new['ip']} && tcp.len > 0")

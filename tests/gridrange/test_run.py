@@ -49,7 +49,7 @@ def test_benign_raises_no_alert(run):
 
 
 @pytest.mark.parametrize("scenario", ["benign", *ATTACKS])
-def test_the_folder_is_whole_and_its_frames_add_up(run, tshark, scenario):
+def test_the_folder_is_whole_and_its_frames_add_up(run, tshark, malformed, scenario):
     folder, manifest = run(scenario)
     assert {path.name for path in folder.iterdir()} == {
         "capture.pcapng", "air.pcapng", "labels.parquet", "air-labels.parquet", "flows.parquet",
@@ -62,11 +62,12 @@ def test_the_folder_is_whole_and_its_frames_add_up(run, tshark, scenario):
         ("air.pcapng", "air-labels.parquet", manifest.air_packets),
     ):
         table = pd.read_parquet(folder / labels)
-        frames = tshark(folder / capture, "frame", "frame.comment", "_ws.malformed")
+        frames = tshark(folder / capture, "frame", "frame.comment")
         assert table["frame"].tolist() == list(range(1, count + 1))
-        for (comment, malformed), row in zip(frames, table.itertuples(), strict=True):
+        assert not malformed(folder / capture) & set(table.query("label == 'benign'")["frame"])
+        for (comment,), row in zip(frames, table.itertuples(), strict=True):
             if row.label == "benign":
-                assert (comment, malformed) == ("", "")
+                assert comment == ""
             else:
                 assert comment == f"label={row.label} role={row.role} attack={row.attack_id}"
     flows = pd.read_parquet(folder / "flows.parquet")
