@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 usage="usage: ./install.sh [--no-warp] [EXTRAS]
 
-  EXTRAS          train, cluster, all or dev, or several joined by commas
+  EXTRAS          train, cluster, federated, all or dev, or several joined by commas
   --no-warp       do not build the warp kernel; runs then take real time
   GRIDRANGE_VENV  where the Python environment goes (default: .venv in the checkout)"
 
@@ -28,7 +28,7 @@ for argument; do
   --no-warp) warp="" ;;
   "") ;;
   *)
-    [[ ,$argument =~ ^(,(train|cluster|all|dev))+$ ]] || fail "no option or extra is named '$argument'"$'\n'"$usage"
+    [[ ,$argument =~ ^(,(train|cluster|federated|all|dev))+$ ]] || fail "no option or extra is named '$argument'"$'\n'"$usage"
     extras+=${extras:+,}$argument
     ;;
   esac
@@ -39,8 +39,8 @@ venv=${GRIDRANGE_VENV:-$PWD/.venv}
 
 packages=(python3-venv iproute2 iw hostapd wpasupplicant mosquitto dnsmasq-base procps util-linux tzdata)
 if [[ $warp ]]; then packages+=(gcc libc6-dev make flex bison bc libelf-dev xz-utils); fi
-if [[ $extras =~ train|all|dev ]]; then packages+=(libgomp1); fi
-if [[ $extras =~ dev ]]; then packages+=(tshark git chromium); fi
+if [[ $extras =~ train|federated|all|dev ]]; then packages+=(libgomp1); fi
+if [[ $extras =~ dev ]]; then packages+=(tshark git chromium openssl); fi
 
 if command -v apt-get >/dev/null; then
   missing=()

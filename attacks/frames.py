@@ -76,3 +76,8 @@ def _summed(ends: bytes, tcp: bytes) -> bytes:
     blank = tcp[:16] + b"\0\0" + tcp[18:]
     total = checksum(ends + struct.pack(">HH", TCP, len(tcp)) + blank)
     return tcp[:16] + struct.pack(">H", total) + tcp[18:]
+
+
+def modbus_read(number: int, function: int, address: int, count: int) -> bytes:
+    """The `number`th request of a client, to unit 1."""
+    return struct.pack(">HHHBBHH", number % 65536, 0, 6, 1, function, address, count)

@@ -8,11 +8,12 @@ from typing import Literal
 
 from capture.errors import UserError
 
-Extra = Literal["train", "cluster"]
+Extra = Literal["train", "cluster", "federated"]
 LIBRARIES: dict[Extra, tuple[str, ...]] = {
     "train": ("imblearn", "keras", "lightgbm", "sklearn", "skops", "tensorflow"),
     "cluster": ("distributed",),
 }
+LIBRARIES["federated"] = ("flwr", *LIBRARIES["train"])
 
 
 def has_extra(extra: Extra) -> bool:

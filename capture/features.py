@@ -10,7 +10,11 @@ from capture.services import SERVICES
 SCHEMA_VERSION: Final = 1
 """Stored in every Parquet file of flows. It goes up when a column changes its meaning."""
 
-Group = Literal["identity", "kdd", "cic", "link", "repetition", "host", "radio", "grid", "truth"]
+REPORT_NUMBERS: Final = 6
+
+Group = Literal[
+    "identity", "kdd", "cic", "link", "repetition", "host", "radio", "grid", "report", "truth"
+]
 Type = Literal["int32", "int64", "float32", "float64", "timestamp", "string", "category"]
 
 GROUPS: Final[dict[Group, str]] = {
@@ -22,6 +26,11 @@ GROUPS: Final[dict[Group, str]] = {
     "host": "Load on the two hosts, and how new they are to each other",
     "radio": "802.11 frames",
     "grid": "Modbus/TCP, MQTT, IEC 60870-5-104, DNP3, C37.118 and HTTP",
+    "report": (
+        "The numbers that start the row's last report: Modbus registers, the values of an MQTT "
+        "publication, IEC 104's short floats, DNP3's 32-bit analogue inputs, or a C37.118 data "
+        "frame read as floats. A grid's wiring gives them meaning, and they are never inputs"
+    ),
     "truth": "Ground truth, present only when the frames' labels are given",
 }
 
@@ -245,6 +254,8 @@ _TABLE: Final[dict[Group, list[_Entry]]] = {
         _count("grid_malformed", "Payloads that are not the protocol of their port"),
         _count("grid_sequence_regressions", "Message counters or clocks going back", "messages"),
         _count("grid_sequence_jumps", "Message counters that skip, or start late", "messages"),
+        _count("grid_second_master", "The client is not this device's usual master", "0/1"),
+        ("second_master_writes_per_min", "float32", "1/min", "Writes by such clients to it"),
         ("reading_jump", "float32", "", "Largest change in a reading, over its usual change"),
         _count("modbus_quantity", "Registers and coils asked for", ""),
         _count("modbus_new_targets", "Units and addresses new to this client", "messages"),
@@ -252,9 +263,15 @@ _TABLE: Final[dict[Group, list[_Entry]]] = {
         _count("mqtt_publishes", "MQTT publications", "messages"),
         _count("mqtt_subscribes", "MQTT subscriptions", "messages"),
         _count("mqtt_borrowed_names", "Topics and client ids of another host", "messages"),
+        _share("mqtt_reading_shift", "its level by which a reading has stepped and stayed"),
+        _count("mqtt_other_words", "The names in a publication are not its topic's usual", "0/1"),
         _count("http_requests", "HTTP requests", "messages"),
         _count("http_auth_failures", "HTTP answers 401 and 403", "messages"),
         _count("http_errors", "Other HTTP answers from 400 up", "messages"),
+    ],
+    "report": [
+        _count("report_numbers", "How many of the columns below are filled", ""),
+        *((f"report_{n}", "float32", "", f"Number {n}") for n in range(1, REPORT_NUMBERS + 1)),
     ],
     "truth": [
         ("label", "string", "", "Label of the row's strongest packet"),
@@ -275,3 +292,9 @@ FEATURES: Final[dict[str, Feature]] = {
 def names(*groups: Group) -> list[str]:
     """The columns of the given groups, in order."""
     return [feature.name for feature in FEATURES.values() if feature.group in groups]
+
+
+SIGNS: Final = names("link", "repetition", "host", "radio", "grid")
+"""What this engine says of a row's traffic, and no public data set does."""
+INPUTS: Final = [*names("kdd", "cic"), *SIGNS]
+"""The columns that a model may read."""

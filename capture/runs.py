@@ -10,7 +10,7 @@ from capture.stored import Stored
 CAPTURE, AIR = "capture.pcapng", "air.pcapng"
 LABELS, AIR_LABELS = "labels.parquet", "air-labels.parquet"
 FLOWS, GRID, ALERTS = "flows.parquet", "grid.parquet", "alerts.jsonl"
-REPORT, MANIFEST = "report.html", "manifest.json"
+WIRING, REPORT, MANIFEST = "wiring.json", "report.html", "manifest.json"
 
 
 class DeviceRecord(BaseModel):

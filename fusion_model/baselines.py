@@ -32,8 +32,10 @@ _ESTIMATORS: Final[dict[str, Callable[[int], Any]]] = {
         200, max_depth=20, random_state=seed, n_jobs=-1
     ),
     "knn": lambda _: KNeighborsClassifier(5, algorithm="brute"),
-    # Without the penalty, rare classes make the boosting diverge.
-    "lightgbm": lambda seed: LGBMClassifier(reg_lambda=1.0, random_state=seed, verbose=-1),
+    # Without the penalty, rare classes make the boosting diverge. 0 jobs obeys OMP_NUM_THREADS.
+    "lightgbm": lambda seed: LGBMClassifier(
+        reg_lambda=1.0, random_state=seed, n_jobs=0, verbose=-1
+    ),
 }
 
 

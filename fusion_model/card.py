@@ -40,6 +40,8 @@ class Card(Stored):
     training_rows: dict[str, dict[str, int]]
     training_data: list[str]
     validation_data: list[str]
+    lineage: list[str] = Field(default_factory=list)
+    """How it came from other models or sites, oldest first."""
     thresholds: dict[str, float] = Field(default_factory=dict)
     alert_evidence: float = Field(9.0, gt=0)
     screen: float | None = None

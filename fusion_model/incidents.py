@@ -6,7 +6,7 @@ last ten seconds add up to the model's `alert_evidence`: at once if sure, and la
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import Any, Final
@@ -22,7 +22,7 @@ from fusion_model.slices import ADDRESS_COLUMNS, FLOW_COLUMNS, slice_seconds
 
 MOST_WEIGHT: Final = 7.0
 """What one second can add: a probability of 0.999."""
-_EVIDENCE_S: Final = 10
+EVIDENCE_S: Final = 10
 _UPDATE_S: Final = 10
 _MOST_ADDRESSES: Final = 64
 _MOST_OPEN: Final = 256
@@ -33,7 +33,7 @@ _NOBODY: Final = ("0.0.0.0", "::", "255.255.255.255", "00:00:00:00:00:00", "ff:f
 class _Incident:
     label: str
     addresses: dict[str, None] = field(default_factory=dict)
-    weights: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=_EVIDENCE_S))
+    weights: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=EVIDENCE_S))
     slices: int = 0
     confidence: float = 0.0
     number: int | None = None
@@ -47,11 +47,11 @@ class _Incident:
 
     @property
     def closes(self) -> int:
-        return self.last_seen + (_EVIDENCE_S if self.number is None else QUIET_S)
+        return self.last_seen + (EVIDENCE_S if self.number is None else QUIET_S)
 
     @property
     def evidence(self) -> float:
-        return sum(weight for time, weight in self.weights if time > self.last_seen - _EVIDENCE_S)
+        return sum(weight for time, weight in self.weights if time > self.last_seen - EVIDENCE_S)
 
 
 class Incidents:
@@ -131,10 +131,21 @@ class Incidents:
         )
 
 
-def incidents_of(rows: pa.Table, verdicts: Verdicts, alert_evidence: float) -> list[Alert]:
+def incidents_of(
+    rows: pa.Table, verdicts: Verdicts, alert_evidence: float, tier: str = ""
+) -> list[Alert]:
     """The alerts of a whole capture that has been judged, without their reasons."""
-    incidents = Incidents(alert_evidence, "")
+    incidents = Incidents(alert_evidence, tier)
     return incidents.observe(rows, verdicts) + incidents.advance(math.inf)
+
+
+def spans_of(alerts: Iterable[Alert]) -> dict[int | None, tuple[float, float]]:
+    """For each incident, the first and last second in which a slice of its evidence can start."""
+    spans: dict[int | None, tuple[float, float]] = {}
+    for alert in alerts:
+        start = spans.get(alert.incident, (alert.time - EVIDENCE_S,))[0]
+        spans[alert.incident] = (start, alert.time - 1 - QUIET_S * (alert.status == "closed"))
+    return spans
 
 
 def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:

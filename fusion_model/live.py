@@ -10,6 +10,7 @@ from contextlib import suppress
 from threading import Event
 from typing import Any, Final
 
+from capture import packet_sockets as linux
 from capture.errors import UserError
 from capture.provenance.pcapng import ETHERNET, RADIOTAP, Writer
 
@@ -20,11 +21,14 @@ _SNAP_BYTES: Final = 2048
 _QUEUE_BYTES: Final = 32 << 20
 _PACKETS_A_READ: Final = 2048
 
-# From linux/if_ether.h, if_packet.h, if_arp.h and asm-generic/socket.h.
-_ETH_P_ALL, _SOL_PACKET, _PACKET_ADD_MEMBERSHIP, _PACKET_MR_PROMISC = 3, 263, 1, 1
-_PACKET_STATISTICS, _PACKET_IGNORE_OUTGOING, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 6, 23, 33, 35
-_LOOPBACK: Final = 772
-_LINK_TYPES: Final = {1: ETHERNET, _LOOPBACK: ETHERNET, 803: RADIOTAP, 65534: 101}
+_SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 33, 35  # From asm-generic/socket.h.
+_RAW_IP: Final = 101
+_LINK_TYPES: Final = {
+    linux.ARPHRD_ETHER: ETHERNET,
+    linux.ARPHRD_LOOPBACK: ETHERNET,
+    linux.ARPHRD_RADIOTAP: RADIOTAP,
+    linux.ARPHRD_NONE: _RAW_IP,
+}
 _TIMESPEC: Final = struct.Struct("ll")
 
 
@@ -66,8 +70,7 @@ class Interface(io.RawIOBase):
     @property
     def dropped(self) -> int:
         """Packets lost so far because the detector fell behind."""
-        statistics = self._socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
-        self._dropped += int(struct.unpack("II", statistics)[1])
+        self._dropped += linux.newly_dropped(self._socket)
         return self._dropped
 
     def readable(self) -> bool:
@@ -129,13 +132,15 @@ def _listen(name: str) -> socket.socket:
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _QUEUE_BYTES)
     with suppress(PermissionError):  # Only an administrator may pass the system's ceiling.
         listener.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _QUEUE_BYTES)
-    listener.bind((name, _ETH_P_ALL))
+    listener.bind((name, linux.ETH_P_ALL))
     hardware = listener.getsockname()[3]
     if hardware not in _LINK_TYPES:
         listener.close()
         raise UserError(f"{name} has link type {hardware}; pipe `tcpdump -U -w -` in instead")
     # Loopback shows each packet both leaving and arriving.
-    listener.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, int(hardware == _LOOPBACK))
-    promiscuous = struct.pack("iHH8x", known[name], _PACKET_MR_PROMISC, 0)
-    listener.setsockopt(_SOL_PACKET, _PACKET_ADD_MEMBERSHIP, promiscuous)
+    listener.setsockopt(
+        linux.SOL_PACKET, linux.PACKET_IGNORE_OUTGOING, int(hardware == linux.ARPHRD_LOOPBACK)
+    )
+    promiscuous = struct.pack("iHH8x", known[name], linux.PACKET_MR_PROMISC, 0)
+    listener.setsockopt(linux.SOL_PACKET, linux.PACKET_ADD_MEMBERSHIP, promiscuous)
     return listener

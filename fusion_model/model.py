@@ -12,6 +12,7 @@ from capture.errors import UserError
 from capture.extras import require_extra
 from capture.features import SCHEMA_VERSION
 from fusion_model.card import Card
+from fusion_model.normal import Floats, Normal
 from fusion_model.runtime import LiteNetwork
 from fusion_model.settings import BASELINES
 from fusion_model.table import Table
@@ -45,8 +46,10 @@ class Verdicts:
 class Model:
     """A card, the weights beside it, and the edge model that screens its rows, if it has one."""
 
-    def __init__(self, folder: Path, card: Card, screen: "Model | None" = None) -> None:
-        self.folder, self.card, self.screen = folder, card, screen
+    def __init__(
+        self, folder: Path, card: Card, normal: Normal, screen: "Model | None" = None
+    ) -> None:
+        self.folder, self.card, self.normal, self.screen = folder, card, normal, screen
         self._scorer: Callable[[Batch], NDArray[np.float32]]
         if card.settings.arch in BASELINES:
             require_extra("train", f"a {card.settings.arch} model")
@@ -69,19 +72,22 @@ class Model:
             if self.screen is None:
                 raise UserError(f"{self.folder} has no edge tier; an mcdfn trained on runs has one")
             return self.screen
-        return Model(self.folder, self.card) if tier == "full" and self.screen else self
+        return (
+            Model(self.folder, self.card, self.normal) if tier == "full" and self.screen else self
+        )
 
     def inputs(self, table: Table) -> Inputs:
         """The rows of `table` as this model reads them."""
         return Inputs.of(table, self.card.preprocessing(table), self.card.settings.context)
 
-    def probabilities(self, inputs: Inputs) -> NDArray[np.float32]:
-        """This model's own answer for every row."""
-        results = np.empty((len(inputs.features), len(self.card.classes)), np.float32)
-        order = np.argsort(inputs.rank, kind="stable")
+    def probabilities(self, inputs: Inputs, rows: NDArray[np.intp] | None = None) -> Floats:
+        """This model's own answer for the given rows, or for all, before any allowance."""
+        rows = np.arange(len(inputs.features)) if rows is None else rows
+        results = np.empty((len(rows), len(self.card.classes)), np.float32)
+        order = np.argsort(inputs.rank[rows], kind="stable")
         for start in range(0, len(order), _CHUNK_ROWS):
-            rows = order[start : start + _CHUNK_ROWS]
-            results[rows] = self._scorer(inputs.batch(rows))
+            places = order[start : start + _CHUNK_ROWS]
+            results[places] = self._scorer(inputs.batch(rows[places]))
         return results
 
     def judge(self, table: Table) -> Verdicts:
@@ -91,15 +97,22 @@ class Model:
         for source, value in self.card.thresholds.items():
             threshold[sources == source] = value
         if self.screen is None or self.card.screen is None or (sources != "testbed").any():
-            probabilities = self.probabilities(self.inputs(table))
+            probabilities = self._answer(table)
         else:
-            probabilities = self.screen.probabilities(self.screen.inputs(table))
+            probabilities = self.screen._answer(table)
             cleared = probabilities[:, 1:].sum(axis=1) < self.card.screen
             threshold[cleared] = np.inf
             if len(suspect := np.flatnonzero(~cleared)):
-                probabilities[suspect] = self.probabilities(self.inputs(table.take(suspect)))
+                probabilities[suspect] = self._answer(table.take(suspect))
         flagged = probabilities[:, 1:].sum(axis=1) >= threshold
         return Verdicts(self.card.classes, probabilities, flagged)
+
+    def _answer(self, table: Table) -> Floats:
+        inputs = self.inputs(table)
+        probabilities = self.probabilities(inputs)
+        if not self.normal.allowances:
+            return probabilities
+        return self.normal.excuse(probabilities, inputs.features, table.text("service"))
 
 
 def load_model(folder: Path | str | None = None) -> Model:
@@ -111,4 +124,5 @@ def load_model(folder: Path | str | None = None) -> Model:
             f"{folder} was trained on feature schema {card.feature_schema}, and this release "
             f"computes schema {SCHEMA_VERSION}; train it again"
         )
-    return Model(folder, card, None if card.screen is None else load_model(folder / EDGE_FOLDER))
+    screen = None if card.screen is None else load_model(folder / EDGE_FOLDER)
+    return Model(folder, card, Normal.read(folder), screen)

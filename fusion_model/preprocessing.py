@@ -51,6 +51,12 @@ class Preprocessing(BaseModel, frozen=True):
         return [column.feature for column in columns] + list(self.masks)
 
     @cached_property
+    def places(self) -> list[str]:
+        """A name of its own for each place in the vector."""
+        categories = [f"{each.feature}={each.value}" for each in self.categories]
+        return [*self.names[: len(self.numbers)], *categories, *self.masks]
+
+    @cached_property
     def features(self) -> list[str]:
         """The columns that are read."""
         return list(dict.fromkeys(self.names[: len(self.numbers) + len(self.categories)]))

@@ -7,7 +7,7 @@ work=${1:?name a folder to work in}
 bundled=$(dirname "$0")/bundled
 
 gridrange download --out "$work/nsl-kdd"
-[ -f "$work/dataset/dataset.json" ] || gridrange dataset bundled --out "$work/dataset"
+[ -f "$work/dataset/dataset.json" ] || gridrange dataset iot --out "$work/dataset"
 [ -f "$work/model/card.json" ] ||
     gridrange train "$work/dataset" "$work/nsl-kdd/KDDTrain+.txt" \
         --out "$work/model" --units 16 --epochs 6

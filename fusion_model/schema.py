@@ -2,19 +2,25 @@
 
 from typing import Final
 
-from capture.features import CATEGORIES, FEATURES, GROUPS, names
+from capture.features import CATEGORIES, FEATURES, INPUTS, SIGNS, names
 from fusion_model.series import DEVICE_FEATURES
 
 CATEGORICAL: Final = tuple(CATEGORIES)
-SIGNS: Final = names(*(g for g in GROUPS if g not in ("identity", "truth", "kdd", "cic")))
-"""What our sensor reports of a row and no public data set does."""
+RESIDUAL_FEATURES: Final = {
+    "residual_misfit": "Misfit of the whole grid's readings, over the bad-data limit",
+    "residual_device": "How far this device's reading is from the estimated state, in tolerances",
+    "residual_share": "This device's share of the misfit",
+}
+"""What a row gains where the grid's wiring is given."""
 NUMERIC_GROUPS: Final = {
     "kdd": [name for name in names("kdd") if name not in CATEGORICAL],
     "cic": names("cic"),
     "sensor": [*SIGNS, *DEVICE_FEATURES],
+    "wiring": list(RESIDUAL_FEATURES),
 }
-MEASURED: Final = [*NUMERIC_GROUPS["kdd"], *NUMERIC_GROUPS["cic"], *SIGNS]
+MEASURED: Final = [name for name in INPUTS if name not in CATEGORICAL]
 """The numbers that come from the flow engine itself."""
+REPORT: Final = names("report")
 AGES: Final = [
     name for name in SIGNS if FEATURES[name].unit == "s" and ("age" in name or "silence" in name)
 ]

@@ -1,7 +1,8 @@
 """The MCDFN's time series: one summary for each device and second, shared by the device's rows.
 
-A row counts towards both its ends, and reads the series of the less busy one: the field device, not
-the hub that it talks to. Devices are told apart by MAC, which a flood of forged addresses shares.
+A row counts towards both its ends, and reads the series of the one that has lately been less busy:
+the field device, not the hub that it talks to. Devices are told apart by MAC, which a flood of
+forged addresses shares.
 """
 
 from collections.abc import Sequence
@@ -23,9 +24,12 @@ _ANSWERED: Final = ["bwd_packets", "bwd_frame_bytes"]
 _EVENTS: Final = [
     *("syn_packets", "rst_packets", "retransmissions", "new_pair"),
     *("arp_requests", "arp_replies", "arp_conflicts", "src_mac_mismatches", "dst_mac_mismatches"),
-    *("altered_packets", "repeated_frames", "other_host_payloads"),
+    *("relayed_packets", "altered_packets", "repeated_frames"),
+    *("other_connection_payloads", "other_host_payloads"),
+    *("grid_second_master", "second_master_writes_per_min"),
     *("grid_reads", "grid_writes", "grid_exceptions", "grid_sequence_regressions"),
-    *("mqtt_publishes", "mqtt_borrowed_names", "http_auth_failures"),
+    *("mqtt_publishes", "mqtt_borrowed_names", "mqtt_reading_shift", "mqtt_other_words"),
+    *("http_requests", "http_auth_failures"),
     *("wifi_unprotected_disconnects", "wifi_associations"),
 ]
 _SUMS: Final = {
@@ -70,6 +74,11 @@ class Summaries:
         offsets = [int(total) * _DEVICE for total in np.cumsum([0, *devices[:-1]])]
         keys = [each.keys + offset for each, offset in zip(many, offsets, strict=True)]
         return cls(np.concatenate(keys), np.concatenate([each.values for each in many])), offsets
+
+    def behind(self, keys: NDArray[np.int64]) -> "Summaries":
+        """Only those that the windows of `keys` read."""
+        read = np.isin(self.keys, keys[:, None] - np.arange(SERIES_STEPS))
+        return Summaries(self.keys[read], self.values[read])
 
     def totals(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """One line for each of the `DEVICE_FEATURES`, with its value at each key."""
@@ -133,6 +142,8 @@ class SeriesRecorder:
         self._steps, self._values = keys[recent] % _DEVICE, values[recent]
 
         nobody = np.asarray(pc.match_substring_regex(coded.dictionary, f"^$|{_GROUP_MAC}"))
-        busyness = np.where(nobody[keys // _DEVICE], np.inf, counts.sum(axis=0))
+        flows = np.pad(np.cumsum(values[:, :2].sum(axis=1), dtype=np.float64), (1, 0))
+        lately = flows[1:] - flows[np.searchsorted(keys, keys - _SPANS_S[-1], side="right")]
+        busyness = np.where(nobody[keys // _DEVICE], np.inf, lately)
         concerned = np.where(busyness[destination] < busyness[source], destination, source)
         return Summaries(keys, values), keys[concerned]

@@ -66,11 +66,16 @@ def settings_for(arch: str, **choices: Any) -> Settings:
         near = get_close_matches(arch, ARCHITECTURES, n=1)
         hint = f"did you mean {near[0]}? " if near else ""
         raise UserError(f"no architecture {arch!r}; {hint}choose from {', '.join(ARCHITECTURES)}")
+    return changed(Settings(arch=arch, **ARCHITECTURES[arch]), choices)
+
+
+def changed(settings: Settings, choices: dict[str, Any]) -> Settings:
+    """`settings` with those `choices` that are not None."""
     if "context" in choices:
         raise UserError("setting context: the architecture decides it")
     given = {name: value for name, value in choices.items() if value is not None}
     try:
-        return Settings(arch=arch, **ARCHITECTURES[arch] | given)
+        return Settings(**settings.model_dump() | given)
     except ValidationError as error:
         fault = error.errors()[0]
         raise UserError(f"setting {fault['loc'][0]}: {fault['msg'].lower()}") from None

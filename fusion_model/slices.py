@@ -7,9 +7,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fusion_model.matrix import Matrix
-from fusion_model.schema import AGES, CATEGORICAL, MEASURED
+from fusion_model.schema import AGES, CATEGORICAL, MEASURED, REPORT, RESIDUAL_FEATURES
 from fusion_model.series import DEVICE_FEATURES, SeriesRecorder
 from fusion_model.table import Table, with_columns
+from powergrid.wiring import Wiring
 
 ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
 FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol")
@@ -23,19 +24,34 @@ def slice_seconds(rows: pa.Table) -> NDArray[np.int64]:
 
 def bare_slices(rows: pa.Table) -> Table:
     """What a detector may see of slices: their features, and the names that go into alerts."""
-    numbers = Matrix.of(rows, MEASURED)
+    numbers = Matrix.of(rows, [*MEASURED, *REPORT])
     _cap_ages(numbers)
     categories = {name: rows[name].cast(pa.string()) for name in CATEGORICAL}
     return Table(with_columns(rows.select(["slice_start", *FLOW_COLUMNS]), **categories), numbers)
 
 
-def with_series(slices: Table, recorder: SeriesRecorder) -> Table:
-    """Bare slices, which are the next in time that `recorder` sees, with their devices' history."""
-    summaries, keys = recorder.add(slices.rows, slices.numbers, slice_seconds(slices.rows))
-    values = np.vstack([slices.numbers.values, summaries.totals(keys)])
-    follows = np.arange(len(slices)) > 0
-    rows = with_columns(slices.rows, source="testbed", series_key=keys, follows=follows)
-    return Table(rows, Matrix((*slices.numbers.names, *DEVICE_FEATURES), values), summaries)
+class History:
+    """What a capture has shown so far: each device's last seconds, and with `wiring` the state."""
+
+    def __init__(self, wiring: Wiring | None = None) -> None:
+        self._recorder, self._residuals = SeriesRecorder(), None
+        if wiring is not None:
+            from fusion_model.residuals import Residuals
+
+            self._residuals = Residuals(wiring)
+
+    def add(self, slices: Table) -> Table:
+        """The capture's next bare slices, with all that a model reads."""
+        seconds = slice_seconds(slices.rows)
+        summaries, keys = self._recorder.add(slices.rows, slices.numbers, seconds)
+        names = (*MEASURED, *DEVICE_FEATURES)
+        lines = [slices.numbers.values[: len(MEASURED)], summaries.totals(keys)]
+        if self._residuals:
+            names += tuple(RESIDUAL_FEATURES)
+            lines.append(self._residuals.add(slices.rows, slices.numbers, seconds))
+        follows = np.arange(len(slices)) > 0
+        rows = with_columns(slices.rows, source="testbed", series_key=keys, follows=follows)
+        return Table(rows, Matrix(names, np.vstack(lines)), summaries)
 
 
 def _cap_ages(numbers: Matrix) -> None:

@@ -1,6 +1,6 @@
 """Rows from any source, in one feature space and one label space."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
@@ -39,6 +39,11 @@ class Table:
         matrix = Matrix(tuple(numbers), np.array(list(numbers.values()), np.float32))
         return cls(_table(columns, matrix.values.shape[1]), matrix)
 
+    @property
+    def scored(self) -> NDArray[np.bool_]:
+        """The rows that are not only context."""
+        return ~self.values("context_only", False)
+
     def text(self, name: str) -> NDArray[np.str_]:
         """A column of strings, with "" for null."""
         if name not in self.rows.column_names:
@@ -59,6 +64,16 @@ class Table:
             follows = self.values("follows", False)[rows] & (np.diff(rows, prepend=-2) == 1)
             taken = with_columns(taken, follows=follows)
         return Table(taken, self.numbers.take(rows), self.summaries)
+
+    def span(self, start: int, end: int) -> "Table":
+        """A view of neighbouring rows."""
+        numbers = Matrix(self.numbers.names, self.numbers.values[:, start:end])
+        return Table(self.rows[start:end], numbers, self.summaries)
+
+    def blank(self, names: Iterable[str], rows: NDArray[np.bool_]) -> None:
+        """Make these rows lack those of the features that the table has."""
+        for name in set(names) & set(self.numbers.names):
+            self.numbers.line(name)[rows] = np.nan
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from capture.errors import UserError
 from capture.flows.stream import FlowStream
 from capture.flows.writer import write_flows
 from gridrange.progress import Report, silent
+from gridrange.wiring import wiring_of
 from testbed.plan import Plan
 from testbed.readiness import Choice
 from testbed.results import write_results
@@ -42,6 +43,7 @@ def produce(
     progress("Labelling packets", None)
     attacks = write_results(plan, outcome, source, folder)
     shutil.rmtree(source)
+    (folder / runs.WIRING).write_text(wiring_of(plan).model_dump_json())
     progress("Extracting flows", None)
     extract_flows(folder, folder / runs.FLOWS)
     return runs.Manifest(

@@ -22,11 +22,16 @@ class Estimate:
     """The state that best fits the readings, and how well it fits."""
 
     readings: NDArray[np.float64]
-    misfit: float
-    """The sum of squared residuals, each in units of its reading's tolerance."""
+    squares: NDArray[np.float64]
+    """Each element's three squared residuals, in units of their tolerances."""
     threshold: float
     suspect: str
     """The element whose reading fits worst."""
+
+    @property
+    def misfit(self) -> float:
+        """The sum of the squares."""
+        return float(self.squares.sum())
 
     @property
     def bad_data(self) -> bool:
@@ -65,11 +70,11 @@ class Estimator:
         }  # fmt: skip
         self._model = PowerGridModel(circuit.components() | sensors)
 
-    def estimate(self, reported: NDArray[np.float64], clock_s: float) -> Estimate | None:
+    def estimate(self, reported: NDArray[np.float64], clock_s: float | None) -> Estimate | None:
         """Fit a row of readings for each element, NaN where there is none.
 
-        An appliance with no reading gets a loose guess from its daily profile. Returns None if
-        the readings do not determine the state.
+        An appliance with no reading gets a loose guess from its daily profile, or without the time
+        of day from that profile's mean. Returns None if the readings do not determine the state.
         """
         circuit = self.circuit
         settings = np.where(np.isnan(reported[:, 3]), circuit.initial_settings(), reported[:, 3])
@@ -101,7 +106,7 @@ class Estimator:
         used = np.count_nonzero(np.isfinite(sigma) & live)
         spare = max(int(used - 2 * np.count_nonzero(live[circuit.loads]) - 1), 1)
         suspect = circuit.elements[int(squares.max(axis=1).argmax())].name
-        return Estimate(fitted, float(squares.sum()), _chi_squared_limit(spare), suspect)
+        return Estimate(fitted, squares, _chi_squared_limit(spare), suspect)
 
 
 def _chi_squared_limit(degrees: int) -> float:

@@ -33,8 +33,10 @@ class Profiles:
         self._rates = 2 * np.pi / np.exp(rng.uniform(np.log(240), np.log(7200), size))
         self._phases = rng.uniform(0, 2 * np.pi, size)
 
-    def typical(self, clock_s: float) -> NDArray[np.float64]:
-        """Each appliance's usual share of its rating at this time of day."""
+    def typical(self, clock_s: float | None) -> NDArray[np.float64]:
+        """Each appliance's usual share of its rating at this time of day, or over the whole day."""
+        if clock_s is None:
+            return np.asarray(self._shapes.mean(axis=1))
         step, part = divmod(clock_s % DAY_S / 7200, 1)
         before, after = self._shapes[:, int(step)], self._shapes[:, (int(step) + 1) % 12]
         return np.asarray(before + part * (after - before))

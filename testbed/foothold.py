@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from attacks import interface
+from capture.packet_sockets import ETH_P_ALL
 from capture.provenance.origins import Channel, mark_of
 from powergrid.telemetry import MeterReport
 from testbed.devices.protocols import Master, http, session
@@ -15,7 +16,7 @@ from testbed.devices.protocols.mqtt import Session, broker_session
 from testbed.devices.site import Site
 from testbed.devices.stream import Stream, connect
 from testbed.networks.attack_radio import AttackRadio, RogueAccessPoint
-from testbed.networks.host import ETH_P_ALL, received
+from testbed.networks.host import received
 from testbed.plan import PORTS, Device
 
 _IPV4, _ARP = b"\x08\x00", b"\x08\x06"

@@ -7,7 +7,8 @@ from typing import Literal, get_args
 import networkx as nx
 
 from powergrid.feeder import SETTINGS, Appliance, Feeder
-from testbed.plan import NAME, DeviceKind, Protocol
+from powergrid.wiring import Protocol
+from testbed.plan import NAME, DeviceKind
 
 Position = tuple[float, float]
 MAX_DEVICES = 500

@@ -11,13 +11,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from powergrid.feeder import Feeder
+from powergrid.wiring import Protocol
 
 DeviceKind = Literal[
     "switch", "access-point", "control-centre", "broker", "server", "workstation", "laptop",
     "meter", "sensor", "breaker", "tap-changer", "inverter", "turbine", "battery", "charger",
     "phasor-unit",
 ]  # fmt: skip
-Protocol = Literal["mqtt", "modbus", "iec104", "dnp3", "c37118"]
 EventKind = Literal[
     "reboot", "reconnect-storm", "replacement", "firmware", "switching", "line-fault", "fade",
     "inventory", "login", "roam",

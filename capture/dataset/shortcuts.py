@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from capture.dataset.findings import Finding
 from capture.dataset.index import RUNS, Index, Split, split_file
-from capture.dataset.repeats import INPUTS, label_numbers, numbers
+from capture.dataset.repeats import label_numbers, numbers
 from capture.dataset.tables import batches
+from capture.features import INPUTS
 from capture.labels import LABELS
 from capture.provenance.pcapng import read_blocks
 from capture.runs import CAPTURE

@@ -7,9 +7,10 @@ length, `_INCOMPLETE` when the header is cut short, or `_FOREIGN` when it is not
 from capture.kernel.jit import Bytes, be16, be32, fingerprint, kernel, le16, mix, u8
 from capture.kernel.packet import TCP, Packet
 from capture.kernel.readings import watch_registers, watch_text
-from capture.kernel.records import SECOND
+from capture.kernel.records import MINUTE, SECOND
+from capture.kernel.reports import keep_c37118, keep_dnp3, keep_iec104
 from capture.kernel.state import Flow, State
-from capture.kernel.tables import recall
+from capture.kernel.tables import add_to_rate, recall
 from capture.services import SERVICES
 
 _MODBUS, _MQTT, _IEC104, _DNP3, _C37118, _HTTP = (
@@ -97,21 +98,24 @@ def _mqtt_integer(message: Bytes, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _mqtt_name(state: State, flow: Flow, packet: Packet, message: Bytes, at: int) -> int:
-    """A topic or client id belongs to the host that used it first, until that one falls silent.
-
-    Returns the name's hash, or 0 if there is none.
-    """
+def _mqtt_name(message: Bytes, at: int) -> int:
+    """The hash of a topic or client id, or 0 if there is none."""
     if at + 2 > len(message) or not 0 < be16(message, at) <= len(message) - at - 2:
         return 0
-    digest = fingerprint(message, at + 2, at + 2 + be16(message, at))
-    name = recall(state.names, mix(digest, u8(message, 0) >> 4), packet.now)
+    return mix(fingerprint(message, at + 2, at + 2 + be16(message, at)), u8(message, 0) >> 4)
+
+
+@kernel
+def _claim_name(state: State, flow: Flow, packet: Packet, digest: int) -> None:
+    """A name belongs to the host that used it first, until that one falls silent."""
+    if not digest:
+        return
+    name = recall(state.names, digest, packet.now)
     sender = packet.key.ends[0].host
     if name.sender == sender or packet.now - name.seen > _NAME_KEPT_FOR:
         name.sender, name.seen = sender, packet.now
     else:
         flow.signals.mqtt_borrowed_names += 1
-    return digest
 
 
 @kernel
@@ -128,18 +132,21 @@ def _mqtt(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) ->
     signals.mqtt_connects += code == connect
     signals.mqtt_publishes += code == publish
     signals.mqtt_subscribes += code == subscribe
-    if code == publish and from_client:
-        topic = _mqtt_name(state, flow, packet, message, at)
+    if code == publish:
+        topic = _mqtt_name(message, at)
+        if from_client:
+            _claim_name(state, flow, packet, topic)
         if topic and end <= len(message):
             body_at = at + 2 + be16(message, at) + (2 if flags & 6 else 0)  # After any packet id.
-            watch_text(state, signals, topic, packet.now, message[body_at:end])
+            series = mix(topic, packet.key.ends[1].host)  # The broker's copies are a series too.
+            watch_text(state, flow, series, packet.now, message[body_at:end])
     elif code == connect and at + 2 <= len(message):
         level_at = at + 2 + be16(message, at)
         at = level_at + 4
         if at < len(message) and u8(message, level_at) == 5:
             properties, at = _mqtt_integer(message, at)
             at += max(properties, 0)
-        _mqtt_name(state, flow, packet, message, at)
+        _claim_name(state, flow, packet, _mqtt_name(message, at))
     elif length >= 2 and end <= len(message):
         signals.grid_exceptions += code == connack and u8(message, at + 1) != 0
         signals.grid_exceptions += code == suback and u8(message, end - 1) >= 0x80
@@ -161,6 +168,7 @@ def _iec104(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
         code, cause = u8(message, 6), u8(message, 8)
         if way == flow.connection.server:
             kind = _REPORT
+            keep_iec104(flow.signals, message[: 2 + length])
         elif 45 <= code <= 64 or 110 <= code <= 113:
             kind = _WRITE
         else:
@@ -178,15 +186,18 @@ def _dnp3(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     data = u8(message, 2) - 5
     if be16(message, 0) != 0x0564 or data < 0:
         return _FOREIGN
+    length = 10 + data + 2 * ((data + 15) // 16)
     if data >= 3 and len(message) >= 15 and u8(message, 10) & 0x40:  # A first transport segment
         code = u8(message, 12)
         if code == 0 or code >= 129:  # A confirmation or a response
             _note(flow, code, _REPORT)
             flow.signals.grid_exceptions += code != 0 and data >= 5 and u8(message, 14) & 7 != 0
+            if code and length <= len(message):
+                keep_dnp3(flow.signals, message, data)
         else:
             _note(flow, code, _READ if code == 1 else _WRITE if code <= 6 else _MANAGEMENT)
             _follow_counter(flow, packet, way, u8(message, 11) & 15, 16)
-    return 10 + data + 2 * ((data + 15) // 16)
+    return length
 
 
 @kernel
@@ -212,6 +223,7 @@ def _c37118(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
         flow.signals.grid_sequence_regressions += time < side.message_counter
         if not packet.stale:
             side.message_counter = time
+        keep_c37118(flow.signals, message[16 : length - 2])
     return length
 
 
@@ -242,6 +254,21 @@ def _message(state: State, flow: Flow, packet: Packet, message: Bytes, way: int)
 
 
 @kernel
+def _watch_master(state: State, flow: Flow, now: int, writes: int) -> None:
+    """A device's master is the client that came first, until that one falls silent."""
+    connection, ends = flow.connection, flow.connection.key.ends
+    client, server = ends[1 - connection.server].host, ends[connection.server].host
+    device = recall(state.outstations, mix(server, connection.service), now)
+    connection.second_master = device.master != client and now - device.seen <= MINUTE
+    flow.signals.grid_second_master = connection.second_master
+    if connection.second_master:
+        rate = add_to_rate(device.other_writes, now / MINUTE, writes)
+        flow.signals.second_master_writes_per_min = rate
+    else:
+        device.master, device.seen = client, now
+
+
+@kernel
 def watch_messages(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
     """Count the messages that start in a packet. Relayed and resent copies count once."""
     if packet.relayed or packet.keep_alive or (packet.retransmitted and not packet.stale):
@@ -254,7 +281,7 @@ def watch_messages(state: State, flow: Flow, packet: Packet, frame: Bytes, way: 
         return
     is_stream = packet.key.protocol == TCP and not packet.stale
     rest = 0 if not is_stream else -1 if packet.after_gap else side.message_rest
-    at, in_step = max(rest, 0), rest >= 0
+    at, in_step, writes = max(rest, 0), rest >= 0, flow.signals.grid_writes
     while at < len(payload):
         length = _message(state, flow, packet, payload[at:], way)
         if length <= 0:
@@ -266,3 +293,5 @@ def watch_messages(state: State, flow: Flow, packet: Packet, frame: Bytes, way: 
         at, in_step = at + length, True
     if is_stream:
         side.message_rest = max(at - packet.payload_bytes, -1) if in_step else -1
+    if service != _MQTT:
+        _watch_master(state, flow, packet.now, flow.signals.grid_writes - writes)

@@ -14,26 +14,14 @@ from capture.kernel.packet import (
     Packet,
     is_unspecified,
 )
-from capture.kernel.records import SECOND
-from capture.kernel.state import Connection, Flow, Host, Rate, State, Station
-from capture.kernel.tables import age_s, expect, recall
+from capture.kernel.records import MINUTE, SECOND
+from capture.kernel.state import Connection, Flow, Host, State, Station
+from capture.kernel.tables import add_to_rate, age_s, expect, recall
 
-_MINUTE = 60 * SECOND
 _ARP_ANSWER_TIME = 5 * SECOND
 # How long an address's owner must be silent before another MAC inherits it. A replacement device
 # has no address of its own. A station in the middle has, and must not win by waiting.
 _NEWCOMER_WAIT, _RESIDENT_WAIT = 30 * SECOND, 600 * SECOND
-
-
-@inlined
-def _rate(rate: Rate, periods: float, amount: int) -> float:
-    """Add to a rate, and estimate the total over the last whole period."""
-    period = int(periods)
-    if period != rate.period:
-        rate.previous = rate.current if period == rate.period + 1 else 0.0
-        rate.period, rate.current = period, 0.0
-    rate.current += amount
-    return rate.current + rate.previous * (period + 1 - periods)
 
 
 @inlined
@@ -113,7 +101,7 @@ def _watch_link(
     signals.mac_age_s = min(signals.mac_age_s, age) if flow.tally.packets else age
     claimed = 0
     for claim in range(len(station.claims)):
-        claimed += now - station.claims[claim].seen <= _MINUTE
+        claimed += now - station.claims[claim].seen <= MINUTE
     signals.mac_claimed_addresses = max(signals.mac_claimed_addresses, claimed)
     if key.protocol == NO_PROTOCOL:
         return
@@ -144,7 +132,9 @@ def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -
     signals.new_pair = is_new and not pair.seen
     pair.seen = now
     signals.pair_age_s = age_s(now, pair.first)
-    signals.src_new_pairs_per_min = _rate(source.new_pairs, now / _MINUTE, signals.new_pair + 0)
+    signals.src_new_pairs_per_min = add_to_rate(
+        source.new_pairs, now / MINUTE, signals.new_pair + 0
+    )
     signals.src_ip_age_s = age_s(now, source.first_sent) if source.first_sent else 0.0
 
 
@@ -166,20 +156,23 @@ def watch_hosts(state: State, flow: Flow, packet: Packet, way: int, is_new: bool
     _watch_link(state, flow, packet, way, sender, receiver)
 
     seconds = now / SECOND
-    sent = _rate(sender.sent, seconds, 1)
-    received = _rate(receiver.received, seconds, 1)
-    received_bytes = _rate(receiver.received_bytes, seconds, packet.frame_bytes)
+    sent = add_to_rate(sender.sent, seconds, 1)
+    received = add_to_rate(receiver.received, seconds, 1)
+    received_bytes = add_to_rate(receiver.received_bytes, seconds, packet.frame_bytes)
     if way and not flow.tally.packets:  # The row may never have a forward packet.
-        sent, received = _rate(source.sent, seconds, 0), _rate(destination.received, seconds, 0)
-        received_bytes = _rate(destination.received_bytes, seconds, 0)
+        sent, received = (
+            add_to_rate(source.sent, seconds, 0),
+            add_to_rate(destination.received, seconds, 0),
+        )
+        received_bytes = add_to_rate(destination.received_bytes, seconds, 0)
     if not way or not flow.tally.packets:
         signals.src_packets_per_s = max(signals.src_packets_per_s, sent)
         signals.dst_packets_per_s = max(signals.dst_packets_per_s, received)
         signals.dst_bytes_per_s = max(signals.dst_bytes_per_s, received_bytes)
     if not flow.tally.packets:
         _start_row(state, flow, now, source, is_new)
-        signals.src_flows_per_min = _rate(source.flows_from, now / _MINUTE, is_new + 0)
-        signals.dst_flows_per_min = _rate(destination.flows_to, now / _MINUTE, is_new + 0)
+        signals.src_flows_per_min = add_to_rate(source.flows_from, now / MINUTE, is_new + 0)
+        signals.dst_flows_per_min = add_to_rate(destination.flows_to, now / MINUTE, is_new + 0)
 
     if connection.established and connection.closed == connection.counted_open:
         connection.counted_open = not connection.closed

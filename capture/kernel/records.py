@@ -10,6 +10,7 @@ from capture.features import FEATURES
 Int32 = Annotated[int, np.int32]
 SECOND = 1_000_000_000
 """Times in kernels are whole nanoseconds."""
+MINUTE = 60 * SECOND
 
 
 def _layout(annotation: Any) -> Any:

@@ -59,6 +59,9 @@ def _start_row(state: State, flow: Flow, packet: Packet, is_new: bool) -> None:
         fill(flow.signals, 0)
         flow.functions[0] = flow.functions[1] = flow.functions[2] = flow.functions[3] = 0
         flow.signals.grid_function_code = -1
+        flow.signals.grid_second_master = flow.connection.second_master
+        flow.signals.mqtt_reading_shift = flow.connection.reading_shift
+        flow.signals.mqtt_other_words = flow.connection.other_words
         flow.signals.silence_before_s = age_s(packet.time, flow.connection.last)
 
 

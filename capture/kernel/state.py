@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from capture.features import names
+from capture.features import SIGNS, names
 from capture.kernel.packet import Key, Packet, Skip
 from capture.kernel.records import SECOND, Int32, Record, feature_layout
 
@@ -22,7 +22,7 @@ _BOTH_WAYS = [name for name in names("cic") if not name.startswith(("fwd_", "bwd
 Kdd = Annotated[Any, feature_layout(names("kdd"))]
 Cic = Annotated[Any, feature_layout(_BOTH_WAYS)]
 CicOneWay = Annotated[Any, feature_layout(_ONE_WAY, "fwd_")]
-Signals = Annotated[Any, feature_layout(names("link", "repetition", "host", "radio", "grid"))]
+Signals = Annotated[Any, feature_layout([*SIGNS, *names("report")])]
 
 
 class Spread(Record):
@@ -108,6 +108,7 @@ class Connection(Record):
     first: int
     last: int
     request: int  # A hash of the last Modbus request's server, unit, function and address.
+    reading_shift: Annotated[float, "float32"]  # As its last publication left it.
     service: Int32
     server: Int32  # The side that has the service's port.
     flag: Int32
@@ -118,6 +119,8 @@ class Connection(Record):
     established: bool
     closed: bool
     counted_open: bool
+    other_words: bool
+    second_master: bool
     sides: Annotated[list[Side], 2]
 
 
@@ -253,10 +256,29 @@ class Sighting(Memory):
     detail: int
 
 
+class Number(Record):
+    last: float
+    usual: float  # Its usual change.
+    shift: float  # The abrupt step that has not been undone.
+    shift_share: float
+    shifted: int
+
+
 class Series(Memory):
     steps: int
-    last: Annotated[list[float], READINGS]
-    usual: Annotated[list[float], READINGS]
+    period: float
+    periods: float  # How many of them lay between the last two messages.
+    words: int
+    same_words: int
+    words_seen: int
+    numbers: Annotated[list[Number], READINGS]
+
+
+class Outstation(Memory):
+    """A server of a grid protocol, last `seen` talking with its `master`."""
+
+    master: int
+    other_writes: Rate
 
 
 class Datagram(Memory):
@@ -300,6 +322,7 @@ class State(Record):
     stations: Annotated[list[Station], 1 << 14]
     pairs: Annotated[list[Memory], 1 << 16]
     names: Annotated[list[Sighting], 1 << 14]
+    outstations: Annotated[list[Outstation], 1 << 12]
     series: Annotated[list[Series], 1 << 12]
     segments: Annotated[list[Sighting], 1 << 14]
     payloads: Annotated[list[Sighting], 1 << 17]

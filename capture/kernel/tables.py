@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from capture.kernel.jit import fill, inlined, kernel, prefetch
 from capture.kernel.records import SECOND
-from capture.kernel.state import Memory, Pool
+from capture.kernel.state import Memory, Pool, Rate
 
 _Entry = TypeVar("_Entry", bound=Memory)
 _WAYS = 4
@@ -82,3 +82,14 @@ def recall(table: list[_Entry], key: int, now: int) -> _Entry:
 def age_s(now: int, then: int) -> float:
     """Seconds between two times, from 0 to an hour."""
     return min(max(now - then, 0), _OLDEST) / SECOND
+
+
+@inlined
+def add_to_rate(rate: Rate, periods: float, amount: int) -> float:
+    """Add to a rate, and estimate the total over the last whole period."""
+    period = int(periods)
+    if period != rate.period:
+        rate.previous = rate.current if period == rate.period + 1 else 0.0
+        rate.period, rate.current = period, 0.0
+    rate.current += amount
+    return rate.current + rate.previous * (period + 1 - periods)

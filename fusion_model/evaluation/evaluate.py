@@ -18,6 +18,7 @@ from fusion_model.card import Epoch
 from fusion_model.evaluation.metrics import RowScores, row_scores
 from fusion_model.incidents import incidents_of
 from fusion_model.model import Model, Verdicts
+from fusion_model.schema import RESIDUAL_FEATURES
 from fusion_model.scoring import Score, score_run
 from fusion_model.table import ANOMALY, Part, Table, merge, with_columns
 
@@ -54,10 +55,12 @@ def evaluate_model(
     parts: Sequence[Part],
     *,
     tier: str = "both",
+    wiring: bool = True,
     on_predictions: Callable[[pa.Table], None] = lambda _: None,
 ) -> Evaluation:
     """Score `model`. Of a dataset's folder, only the test split is read.
 
+    Without `wiring`, the model gets no residuals even from runs that have their wiring.
     `on_predictions` gets one row for each row of the data, in order, in one or more tables.
     """
     model = model.tier(tier)
@@ -68,11 +71,11 @@ def evaluate_model(
     outcomes, detection = [], None
     for part in _records_together(parts):
         table = part.load()
+        table.blank(() if wiring else RESIDUAL_FEATURES, np.ones(len(table), bool))
         notes |= dict.fromkeys(_fit_notes(model, part, table))
         verdicts = model.judge(table)
-        scored = ~table.values("context_only", False)
-        outcomes.append(_outcome(table, verdicts).filter(scored))
-        on_predictions(_predictions(table, verdicts).filter(scored))
+        outcomes.append(_outcome(table, verdicts).filter(table.scored))
+        on_predictions(_predictions(table, verdicts).filter(table.scored))
         if part.manifest is not None:
             alerts = incidents_of(table.rows, verdicts, model.card.alert_evidence)
             score = score_run(alerts, part.manifest)
@@ -173,7 +176,7 @@ def _overlap_notes(model: Model, parts: Sequence[Part]) -> list[str]:
 
 def _fit_notes(model: Model, part: Part, table: Table) -> list[str]:
     """How well the model suits the data. With nothing in common, it is refused."""
-    wanted = model.card.preprocessing.features
+    wanted = [name for name in model.card.preprocessing.features if name not in RESIDUAL_FEATURES]
     had = [name for name in wanted if name in (*table.rows.column_names, *table.numbers.names)]
     if not had:
         trained = ", ".join(model.card.training_rows)

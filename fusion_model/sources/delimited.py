@@ -86,14 +86,17 @@ class Sheet:
         return pa.array([meanings[simplified(each)] for each in spellings]).take(coded.indices)
 
 
-def read_sheet(path: Path) -> Sheet:
-    """Read CSV or ARFF, plain or compressed, passing over titles, empty rows and comments."""
+def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
+    """Read CSV or ARFF, plain or compressed, passing over titles, empty rows and comments.
+
+    The table starts at a header that has all of `names`, or without them at the first wide row.
+    """
     numbered = [
         (number, line)
         for number, line in enumerate(_text(path).split("\n"), start=1)
         if line.strip(f'{_SEPARATORS} "\r\x1a') and not line.startswith(("%", "#"))
     ]
-    start, separator = _table_start(path, [line for _, line in numbered[:_MOST_TITLE_LINES]])
+    start, separator = _table_start(path, [line for _, line in numbered[:_MOST_TITLE_LINES]], names)
     first = _cells(numbered[start][1], separator)
     attributes = [line.split()[1] for _, line in numbered[:start] if _is_attribute(line)]
     header: list[str] | None = [name.strip("'\"") for name in attributes] or None
@@ -139,12 +142,15 @@ def _cells(line: str, separator: str) -> list[str]:
     ]
 
 
-def _table_start(path: Path, lines: list[str]) -> tuple[int, str]:
+def _table_start(path: Path, lines: list[str], names: tuple[str, ...]) -> tuple[int, str]:
     for place, line in enumerate(lines):
         filled = {each: sum(map(bool, _cells(line, each))) for each in _SEPARATORS}
         separator = max(filled, key=filled.__getitem__)
-        if filled[separator] >= _FEWEST_COLUMNS and not line.startswith("@"):
+        wide = filled[separator] >= _FEWEST_COLUMNS and not line.startswith("@")
+        if set(names) <= set(map(simplified, _cells(line, separator))) and (names or wide):
             return place, separator
+    if names:
+        raise UserError(f"{path} has no header with the columns {' and '.join(names)}")
     raise UserError(f"{path} holds no table of flows or of NSL-KDD records")
 
 

@@ -14,11 +14,11 @@ from capture.dataset.index import RUNS, Index, Split
 from capture.dataset.tables import batches, thinned
 from capture.errors import UserError
 from capture.labels import LABELS
-from capture.runs import FLOWS, Manifest
-from fusion_model.schema import CATEGORICAL, MEASURED
-from fusion_model.series import SeriesRecorder
-from fusion_model.slices import FLOW_COLUMNS, bare_slices, with_series
+from capture.runs import FLOWS, WIRING, Manifest
+from fusion_model.schema import CATEGORICAL, MEASURED, REPORT
+from fusion_model.slices import FLOW_COLUMNS, History, bare_slices
 from fusion_model.table import Part, Table, merge, with_columns
+from powergrid.wiring import Wiring
 
 _HOW = "extract it with `gridrange flows --slice 1`"
 
@@ -55,7 +55,7 @@ def _check_columns(path: Path) -> list[str]:
         columns: list[str] = pq.read_schema(path).names
     except (pa.ArrowInvalid, FileNotFoundError):
         raise UserError(f"{path} is missing or is not a Parquet file") from None
-    for name in ("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED):
+    for name in ("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED, *REPORT):
         if name not in columns:
             raise UserError(f"{path} has no column {name}; {_HOW}")
     return columns
@@ -72,7 +72,9 @@ def _load(path: Path, manifest: dict[str, Any] | None, thin: bool) -> Table:
         raise UserError(f"{path} is not in one-second slices; {_HOW}")
     if (np.diff(starts) < 0).any():
         raise UserError(f"{path} is not in time order, which the series need")
-    return with_series(slices, SeriesRecorder())
+    wiring = path.with_name(WIRING)
+    known = manifest is not None and WIRING in manifest["files"]
+    return History(Wiring.model_validate_json(wiring.read_bytes()) if known else None).add(slices)
 
 
 def _piece(path: Path, batch: pa.RecordBatch, manifest: dict[str, Any] | None, thin: bool) -> Table:

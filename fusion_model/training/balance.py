@@ -34,10 +34,15 @@ class Examples:
         """The rows of `table` as they are, but for those of a class that is not in `classes`."""
         inputs = Inputs.of(table, preprocessing(table), settings.context)
         matches = table.text("label")[:, None] == np.array(classes)
-        wanted = matches.any(axis=1) & ~table.values("context_only", False)
+        wanted = matches.any(axis=1) & table.scored
         sources = table.text("source")
         rows = {str(s): np.flatnonzero(wanted & (sources == s)) for s in np.unique(sources[wanted])}
         return cls(inputs, matches.argmax(axis=1), rows)
+
+    @property
+    def count(self) -> int:
+        """The rows to learn from, repeats included."""
+        return sum(len(rows) for rows in self.rows.values())
 
     def with_rows(self, source: str, rows: NDArray[np.intp]) -> "Examples":
         """The same, learning from other rows of `source`."""

@@ -1,17 +1,22 @@
 """Choose a fitted model's thresholds, on validation data alone."""
 
-from typing import Final
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Final
 
 import numpy as np
+from sklearn.metrics import f1_score
 
 from fusion_model.incidents import incidents_of
-from fusion_model.model import Model
+from fusion_model.model import Model, Verdicts
+from fusion_model.progress import Report
 from fusion_model.scoring import score_run
 from fusion_model.table import Part, Table
 
 _NSL_KDD_FALSE_POSITIVES: Final = 0.015
 """NSL-KDD is built to be tested on attacks that training lacks, and those score low. With kinds of
 attack left out of KDDTrain+, this is the least budget that keeps 95% of the recall at 3%."""
+_ROW_CHOICES: Final = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)
 _EVIDENCE_CHOICES: Final = (3.0, 4.0, 5.0, 6.0, 6.9, 9.0, 12.0, 16.0, 20.0)
 _USUAL_EVIDENCE: Final = 9.0
 """Breaks ties. No single second reaches it, so one stray verdict raises nothing."""
@@ -21,7 +26,7 @@ _SCREEN_RANGE: Final = (0.002, 0.05)
 def row_thresholds(model: Model, validation: Table) -> dict[str, float]:
     """For each source with a budget of false positives, the lowest score that keeps within it."""
     sources, thresholds = validation.text("source"), {}
-    benign = (validation.text("label") == "benign") & ~validation.values("context_only", False)
+    benign = (validation.text("label") == "benign") & validation.scored
     asked = model.card.settings.false_positives
     for source in np.unique(sources[benign]).tolist():
         budget = asked or (_NSL_KDD_FALSE_POSITIVES if source == "nsl-kdd" else None)
@@ -36,22 +41,66 @@ def row_thresholds(model: Model, validation: Table) -> dict[str, float]:
 def screen_threshold(full: Model, edge: Model, validation: Table) -> float:
     """The edge score that lets through 99.9% of the attack slices that the full model flags."""
     attacks = (validation.text("source") == "testbed") & (validation.text("label") != "benign")
+    if not attacks.any():
+        return _SCREEN_RANGE[0]
     table = validation.take(np.flatnonzero(attacks))
     scores = edge.judge(table).scores[full.judge(table).flagged]
     return float(np.clip(np.quantile(scores, 0.001) if len(scores) else 0, *_SCREEN_RANGE))
 
 
-def alert_evidence(models: list[Model], runs: list[Part]) -> list[float]:
-    """For each model, the evidence at which missed attacks and false alerts are fewest in sum."""
-    errors = np.zeros((len(models), len(_EVIDENCE_CHOICES)), int)
+def slice_thresholds(models: list[Model], runs: list[Part], report: Report) -> None:
+    """Set each model's row threshold and alert evidence on whole runs, where attacks are rare.
+
+    Training repeats attack rows, so its probabilities overstate them. Unless a budget of false
+    positives has set it, the row threshold is the one with the best macro-F1. The evidence is then
+    that at which missed attacks and false alerts are fewest in sum.
+    """
+    report("choosing the thresholds on the validation runs")
+    suspects: list[list[_Suspects]] = [[] for _ in models]
     for run in runs:
-        if run.manifest is None:
-            continue
         table = run.load()
-        for model, counts in zip(models, errors, strict=True):
-            verdicts = model.judge(table)
-            for place, evidence in enumerate(_EVIDENCE_CHOICES):
-                score = score_run(incidents_of(table.rows, verdicts, evidence), run.manifest)
-                counts[place] += score.false_alerts + len(score.missed)
-    distance = np.abs(np.array(_EVIDENCE_CHOICES) - _USUAL_EVIDENCE)
-    return [_EVIDENCE_CHOICES[np.lexsort((distance, counts))[0]] for counts in errors]
+        for model, found in zip(models, suspects, strict=True):
+            found.append(_Suspects.of(run, table, model.judge(table)))
+    for model, found in zip(models, suspects, strict=True):
+        card = model.card
+        if "testbed" not in card.thresholds:
+            card.thresholds["testbed"] = max(_ROW_CHOICES, key=partial(_macro_f1, found))
+        errors = partial(_errors, found, card.thresholds["testbed"])
+        card.alert_evidence = min(_EVIDENCE_CHOICES, key=errors)
+
+
+@dataclass(frozen=True)
+class _Suspects:
+    """The rows of a run that are attacks or are flagged. All others are right at any threshold."""
+
+    manifest: dict[str, Any] | None
+    table: Table
+    verdicts: Verdicts
+
+    @classmethod
+    def of(cls, run: Part, table: Table, verdicts: Verdicts) -> "_Suspects":
+        rows = np.flatnonzero(verdicts.flagged | (table.text("label") != "benign"))
+        kept = Verdicts(verdicts.classes, verdicts.probabilities[rows], verdicts.flagged[rows])
+        return cls(run.manifest, table.take(rows), kept)
+
+    def at(self, threshold: float) -> Verdicts:
+        flagged = self.verdicts.flagged & (self.verdicts.scores >= threshold)
+        return replace(self.verdicts, flagged=flagged)
+
+
+def _macro_f1(found: list[_Suspects], threshold: float) -> float:
+    classes = np.array(found[0].verdicts.classes)
+    truth = np.concatenate([each.table.text("label")[each.table.scored] for each in found])
+    called = np.concatenate([classes[e.at(threshold).predicted][e.table.scored] for e in found])
+    attacks = sorted({*truth} - {"benign"})
+    return float(f1_score(truth, called, labels=attacks, average="macro")) if attacks else 0.0
+
+
+def _errors(found: list[_Suspects], threshold: float, evidence: float) -> tuple[int, float]:
+    scores = [
+        score_run(incidents_of(each.table.rows, each.at(threshold), evidence), each.manifest)
+        for each in found
+        if each.manifest
+    ]
+    errors = sum(score.false_alerts + len(score.missed) for score in scores)
+    return errors, abs(evidence - _USUAL_EVIDENCE)

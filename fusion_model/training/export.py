@@ -1,9 +1,10 @@
 """Export a trained network for LiteRT."""
 
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fusion_model.model import Model
 from fusion_model.runtime import ENCODER_FILE, HEAD_FILE, native_logs_hidden
@@ -27,19 +28,24 @@ def export(network: Network, folder: Path, *, int8: bool) -> None:
         (folder / ENCODER_FILE).write_bytes(_convert(named, _ENCODER_BATCH, int8))
 
 
+def stored_weights(model: Model) -> list[NDArray[Any]]:
+    """A stored model's weights, in Keras's order."""
+    with np.load(model.folder / _WEIGHTS_FILE) as weights:
+        return list(weights.values())
+
+
 def restore_network(model: Model) -> Network:
     """A stored model as Keras layers again."""
     card = model.card
     network = build_network(len(card.preprocessing.names), len(card.classes), card.settings)
-    with np.load(model.folder / _WEIGHTS_FILE) as weights:
-        joined(network).set_weights(list(weights.values()))
+    joined(network).set_weights(stored_weights(model))
     return network
 
 
 def export_again(model: Model, folder: Path, *, int8: bool) -> Model:
     """The same weights in another precision, in the empty `folder`."""
     export(restore_network(model), folder, int8=int8)
-    return Model(folder, model.card)
+    return Model(folder, model.card, model.normal)
 
 
 def _convert(model: keras.Model, batch: int, int8: bool) -> bytes:

@@ -1,7 +1,7 @@
 """The one training loop: seeded, with a checkpoint after each epoch."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Final
 
@@ -16,47 +16,102 @@ from fusion_model.settings import Settings
 from fusion_model.training.backend import keras
 from fusion_model.training.balance import Examples
 from fusion_model.training.batches import batches
+from fusion_model.training.team import Team
 from fusion_model.windows import Batch
 
 _FEWEST_STEPS: Final = 30
 _STEPS_WORTH_COMPILING: Final = 1500
 _VALIDATION_ROWS: Final = 16_384
 _FLAT_EPOCHS_TO_HALVE: Final = 3
+_STEPS_BETWEEN_AVERAGES: Final = 5
 
 
-def train_network(
-    model: keras.Model,
-    training: Examples,
-    validation: Examples,
-    settings: Settings,
-    checkpoint: Path,
-    report: Report,
-) -> list[Epoch]:
-    """Train `model` from its present weights, or from `checkpoint`, and leave it at its best."""
-    # XLA takes 15 s to compile the series' recurrent loops, and then runs them 1.7 times as fast.
-    long = settings.epochs * _count(training) / settings.batch_size > _STEPS_WORTH_COMPILING
-    compile_model(model, settings, xla=long and settings.context == "series")
-    variables = [*model.variables, *model.optimizer.variables]
-    history: list[Epoch] = []
-    best = model.get_weights()
-    if checkpoint.exists():
-        history, best = _restore(checkpoint, variables, len(best))
-        report(f"resuming after epoch {len(history)}")
-    while len(history) < settings.epochs and _flat_epochs(history) < settings.patience:
-        epoch = _epoch(model, training, validation, settings, history)
-        if not math.isfinite(epoch.validation_loss):
-            raise UserError("training diverged; lower the learning rate")
-        history.append(epoch)
-        if _flat_epochs(history) == 0:
-            best = model.get_weights()
-        _save(checkpoint, variables, history, best)
-        report(
-            f"{settings.arch} epoch {len(history)}/{settings.epochs}: loss {epoch.loss:.4f}, "
-            f"validation loss {epoch.validation_loss:.4f}, "
-            f"validation accuracy {epoch.validation_accuracy:.2%}"
+class Loop:
+    """Trains a model from its present weights.
+
+    In a `team`, an epoch has the steps that all sites' rows would need together, and the sites
+    average their weights every few steps. They average Adam's moments too: a site's own would blow
+    up its faint push against the classes that it lacks, until it matched the others' push for them.
+    """
+
+    def __init__(
+        self,
+        model: keras.Model,
+        training: Examples,
+        validation: Examples,
+        settings: Settings,
+        team: Team | None = None,
+    ) -> None:
+        self._model, self._settings, self._team = model, settings, team
+        self._training, self._validation = training, validation
+        counts = list(map(int, team.gather(str(training.count)))) if team else [training.count]
+        self._steps = max(_FEWEST_STEPS, sum(counts) // settings.batch_size)
+        self._batch_size = max(16, settings.batch_size // len(counts))
+        # XLA takes 15 s to compile the series' recurrent loops, then runs them 1.7 times as fast.
+        long = settings.epochs * self._steps > _STEPS_WORTH_COMPILING
+        compile_model(model, settings, xla=long and settings.context == "series")
+        self._variables = [*model.variables, *model.optimizer.variables]
+
+    def run(self, checkpoint: Path | None, report: Report) -> list[Epoch]:
+        """Train, resuming from `checkpoint` if it exists, and leave the model at its best."""
+        model, settings = self._model, self._settings
+        history: list[Epoch] = []
+        best = model.get_weights()
+        if checkpoint and checkpoint.exists():
+            history, best = _restore(checkpoint, self._variables, len(best))
+            report(f"resuming after epoch {len(history)}")
+        while len(history) < settings.epochs and _flat_epochs(history) < settings.patience:
+            epoch = self._epoch(history)
+            if not math.isfinite(epoch.validation_loss):
+                raise UserError("training diverged; lower the learning rate")
+            history.append(epoch)
+            if _flat_epochs(history) == 0:
+                best = model.get_weights()
+            if checkpoint:
+                _save(checkpoint, self._variables, history, best)
+            report(
+                f"{settings.arch} epoch {len(history)}/{settings.epochs}: loss {epoch.loss:.4f}, "
+                f"validation loss {epoch.validation_loss:.4f}, "
+                f"validation accuracy {epoch.validation_accuracy:.2%}"
+            )
+        model.set_weights(best)
+        return history
+
+    def _epoch(self, history: list[Epoch]) -> Epoch:
+        model, settings = self._model, self._settings
+        rate = model.optimizer.learning_rate = _learning_rate(settings, history)
+        random, logs = np.random.default_rng([settings.seed, len(history)]), []
+        for batch in self._batches(self._training, self._batch_size, self._steps, random):
+            logs.append(model.train_on_batch(*batch))
+            if len(logs) % _STEPS_BETWEEN_AVERAGES == 0 or len(logs) == self._steps:
+                self._average()
+        size = max(settings.batch_size, 512)
+        steps = math.ceil(min(self._validation.count, _VALIDATION_ROWS) / size)
+        held = self._batches(self._validation, size, steps, np.random.default_rng(settings.seed))
+        means = [np.mean(each, axis=0) for each in (logs, [model.test_on_batch(*b) for b in held])]
+        if self._team:
+            means = self._team.average(means, self._training.count)
+        (loss, accuracy), (held_loss, held_accuracy) = means
+        return Epoch(
+            learning_rate=rate,
+            loss=loss,
+            accuracy=accuracy,
+            validation_loss=held_loss,
+            validation_accuracy=held_accuracy,
         )
-    model.set_weights(best)
-    return history
+
+    def _batches(
+        self, examples: Examples, size: int, steps: int, random: np.random.Generator
+    ) -> Iterator[tuple[Batch, NDArray[np.float32]]]:
+        for batch, targets in batches(examples, self._model.output.shape[-1], size, steps, random):
+            yield {name: batch[name] for name in self._model.input}, targets
+
+    def _average(self) -> None:
+        if self._team:
+            shared = [each for each in self._variables if each.dtype == "float32" and each.shape]
+            means = self._team.average([each.numpy() for each in shared], self._training.count)
+            for variable, mean in zip(shared, means, strict=True):
+                variable.assign(mean)
 
 
 def compile_model(model: keras.Model, settings: Settings, *, xla: bool = False) -> None:
@@ -68,48 +123,6 @@ def compile_model(model: keras.Model, settings: Settings, *, xla: bool = False) 
         jit_compile=xla,
     )
     model.optimizer.build(model.trainable_variables)
-
-
-def _epoch(
-    model: keras.Model,
-    training: Examples,
-    validation: Examples,
-    settings: Settings,
-    history: list[Epoch],
-) -> Epoch:
-    classes, size = model.output.shape[-1], settings.batch_size
-    rate = _learning_rate(settings, history)
-    model.optimizer.learning_rate = rate
-    steps = max(_FEWEST_STEPS, _count(training) // size)
-    random = np.random.default_rng([settings.seed, len(history)])
-    loss, accuracy = _pass(
-        model, model.train_on_batch, batches(training, classes, size, steps, random)
-    )
-    size = max(size, 512)
-    steps = math.ceil(min(_count(validation), _VALIDATION_ROWS) / size)
-    fixed = np.random.default_rng(settings.seed)
-    held_loss, held_accuracy = _pass(
-        model, model.test_on_batch, batches(validation, classes, size, steps, fixed)
-    )
-    return Epoch(
-        learning_rate=rate,
-        loss=loss,
-        accuracy=accuracy,
-        validation_loss=held_loss,
-        validation_accuracy=held_accuracy,
-    )
-
-
-def _pass(
-    model: keras.Model, step: Callable[..., Any], drawn: Iterable[tuple[Batch, NDArray[np.float32]]]
-) -> tuple[float, float]:
-    logs = [step({name: batch[name] for name in model.input}, targets) for batch, targets in drawn]
-    loss, accuracy = np.mean(logs, axis=0)
-    return float(loss), float(accuracy)
-
-
-def _count(examples: Examples) -> int:
-    return sum(len(rows) for rows in examples.rows.values())
 
 
 def _flat_epochs(history: list[Epoch]) -> int:

@@ -25,7 +25,7 @@ class Network(NamedTuple):
 def mcdfn(width: int, classes: int, settings: Settings) -> Network:
     """A structured record and a time series, read in parallel and fused into one decision."""
     inputs = {"record": keras.Input((width,), name="record")}
-    fused = _dense(_dense(inputs["record"], 256), 128)
+    fused = _dense(inputs["record"], (256, 128), settings)
     encoder = _series_encoder(settings) if settings.context == "series" else None
     if encoder is not None:
         inputs["context"] = keras.Input((1, encoder.output.shape[-1]), name="context")
@@ -37,7 +37,7 @@ def mcdfn(width: int, classes: int, settings: Settings) -> Network:
 def edge(width: int, classes: int, settings: Settings) -> Network:
     """Two small dense layers on the record alone, cheap enough to screen every row."""
     record = keras.Input((width,), name="record")
-    hidden = _dense(_dense(record, 2 * settings.units), settings.units)
+    hidden = _dense(record, (2 * settings.units, settings.units), settings)
     return Network(keras.Model({"record": record}, layers.Dense(classes)(hidden)))
 
 
@@ -90,14 +90,26 @@ def joined(network: Network) -> keras.Model:
     return keras.Model(record | {"items": items, "index": index}, logits)
 
 
+def freeze_normalisation(network: Network) -> None:
+    """Keep the statistics of batch normalisation, which a small update would skew."""
+    for part in filter(None, network):
+        for layer in part.layers:
+            if isinstance(layer, layers.BatchNormalization):
+                layer.trainable = False
+
+
 def _gather(inputs: list[Any]) -> Any:
     index, encoded = inputs
     return ops.take(ops.pad(encoded, ((1, 0), (0, 0))), index + 1, axis=0)
 
 
-def _dense(tensor: Any, units: int) -> Any:
-    tensor = layers.Dense(units, use_bias=False)(tensor)
-    return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(tensor))
+def _dense(tensor: Any, widths: tuple[int, ...], settings: Settings) -> Any:
+    for width in widths:
+        tensor = layers.Dense(width, use_bias=not settings.batch_norm)(tensor)
+        if settings.batch_norm:
+            tensor = layers.BatchNormalization(momentum=0.9)(tensor)
+        tensor = layers.ReLU()(tensor)
+    return tensor
 
 
 def _series_encoder(settings: Settings) -> keras.Model:

@@ -1,5 +1,7 @@
 """Fit the preprocessing. It is given training rows only."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Final
 
@@ -34,6 +36,37 @@ def fit_preprocessing(table: Table, settings: Settings) -> Preprocessing:
     if settings.selection == "none" or len(whole.names) <= settings.features:
         return whole
     return _keep(whole, _best_columns(table, whole, settings))
+
+
+def extended(old: Preprocessing, new: Preprocessing) -> Preprocessing:
+    """`old` as it is, and the inputs that only `new` has."""
+    return Preprocessing(
+        numbers=old.numbers + tuple(each for each in new.numbers if each.feature not in old.names),
+        categories=tuple(dict.fromkeys(old.categories + new.categories)),
+        masks=tuple(dict.fromkeys(old.masks + new.masks)),
+    )
+
+
+def pooled(sites: Sequence[Preprocessing]) -> Preprocessing:
+    """Nearly what fitting on all the sites' rows would give, from each one's own fit."""
+    alike = defaultdict(list)
+    for number in (number for site in sites for number in site.numbers):
+        alike[number.feature].append(number)
+    numbers = []
+    for feature, fits in sorted(alike.items()):
+        knee = min(fit.knee for fit in fits)
+        figures = np.array([(fit.low, fit.high, fit.mean) for fit in fits])
+        plain = np.copysign(np.expm1(np.abs(figures)), figures) * [[fit.knee] for fit in fits]
+        low, high, mean = compress(plain, np.array(knee)).T
+        scale = {"knee": knee, "low": low.min(), "high": high.max(), "mean": mean.mean()}
+        numbers.append(Number(feature=feature, group=fits[0].group, **scale))
+    always = [{number.group for number in site.numbers} - set(site.masks) for site in sites]
+    categories = {category for site in sites for category in site.categories}
+    return Preprocessing(
+        numbers=tuple(numbers),
+        categories=tuple(sorted(categories, key=lambda each: (each.feature, each.value))),
+        masks=tuple(sorted({number.group for number in numbers} - set.intersection(*always))),
+    )
 
 
 def _fit_group(table: Table, group: str, names: list[str]) -> tuple[list[Number], bool]:

@@ -1,8 +1,9 @@
 """Divide the data into training and validation rows before anything is fitted."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from capture.errors import UserError
 from capture.labels import LABELS
 from fusion_model.progress import Report
+from fusion_model.schema import RESIDUAL_FEATURES
 from fusion_model.settings import Settings
 from fusion_model.table import ANOMALY, Part, Table, merge
 from fusion_model.training.thinning import sample_records, thin_slices
@@ -18,6 +20,7 @@ from fusion_model.training.thinning import sample_records, thin_slices
 _VALIDATION_SHARE: Final = 0.15
 _MOST_SLICES: Final = 300_000
 _MOST_SLICES_A_RUN: Final = 10_000
+_USUAL_DURATION_S: Final = 180
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,19 @@ class TrainingData:
     training_parts: list[Part]
     validation_runs: list[Part]
     classes: list[str]
+
+    def with_classes(self, others: Iterable[str] = ()) -> "TrainingData":
+        """The same, for a model that also knows `others`. Together they must be learnable."""
+        found = {*self.classes, *others}
+        if "benign" not in found or len(found) < 2:
+            raise UserError(
+                f"training needs benign rows and attacks; the data has only {sorted(found)}"
+            )
+        if ANOMALY in found and len(found) > 2:
+            raise UserError(
+                "some attacks are labelled only `anomaly` and others by class; use one form"
+            )
+        return replace(self, classes=_in_order(found))
 
 
 def split_data(parts: Sequence[Part], settings: Settings, report: Report) -> TrainingData:
@@ -47,19 +63,22 @@ def split_data(parts: Sequence[Part], settings: Settings, report: Report) -> Tra
         validation.append(table.take(np.flatnonzero(held)))
     learnt, held_runs = _split_runs([part for part in parts if part.source == "testbed"], random)
     if learnt:
-        most = min(_MOST_SLICES_A_RUN, (settings.max_rows or _MOST_SLICES) // len(learnt) + 1)
+        each = (settings.max_rows or _MOST_SLICES) / sum(map(_variety, learnt))
         if not held_runs:
             report("too few runs to hold one out: thresholds are chosen on the training runs")
             held_runs = learnt
         report(f"reading {len(learnt)} training and {len(held_runs)} validation runs")
         for tables, runs in ((training, learnt), (validation, held_runs)):
-            tables += [
-                thin_slices(labelled_table(run), most, settings.context, random) for run in runs
-            ]
+            for run in runs:
+                most = min(_MOST_SLICES_A_RUN, math.ceil(each * _variety(run)))
+                tables.append(thin_slices(labelled_table(run), most, settings.context, random))
     if not training:
         raise UserError("the data has no training split")
     table, held_table = merge(training), merge(validation)
-    classes = _classes(table)
+    # Half the slices lose their residuals, so that the model also serves where no wiring is given.
+    for rows in (table, held_table):
+        rows.blank(RESIDUAL_FEATURES, random.random(len(rows)) < 0.5)
+    classes = _in_order(set(table.text("label")[table.scored].tolist()))
     if not np.isin(held_table.text("label"), classes).any():
         raise UserError("there are too few rows to hold some out for validation")
     return TrainingData(table, held_table, records + learnt, held_runs, classes)
@@ -82,6 +101,11 @@ def labelled_table(part: Part) -> Table:
     if "label" not in table.rows.column_names:
         raise UserError(f"{part.name} has no labels, so it cannot be trained on")
     return table
+
+
+def _variety(run: Part) -> float:
+    """A run's claim on the rows that are kept. A long one has more kinds, but not in proportion."""
+    return math.sqrt(run.manifest["duration_s"] if run.manifest else _USUAL_DURATION_S)
 
 
 def _hold_out(table: Table, random: np.random.Generator) -> NDArray[np.bool_]:
@@ -109,14 +133,5 @@ def _split_runs(runs: list[Part], random: np.random.Generator) -> tuple[list[Par
     return learnt, held
 
 
-def _classes(table: Table) -> list[str]:
-    found = set(np.unique(table.text("label")[~table.values("context_only", False)]).tolist())
-    if "benign" not in found or len(found) < 2:
-        raise UserError(
-            f"training needs benign rows and attacks; the data has only {sorted(found)}"
-        )
-    if ANOMALY in found and len(found) > 2:
-        raise UserError(
-            "some attacks are labelled only `anomaly` and others by class; use one form"
-        )
-    return [label for label in (*LABELS, ANOMALY) if label in found]
+def _in_order(labels: set[str]) -> list[str]:
+    return [label for label in (*LABELS, ANOMALY) if label in labels]

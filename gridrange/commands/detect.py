@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from capture.flows import MAX_FLOWS
+from gridrange.options import ModelOption, WiringOption
 
 
 def command(
@@ -17,7 +18,8 @@ def command(
     interface: Annotated[
         str | None, Option("--interface", "-i", help="Listen on this interface instead.")
     ] = None,
-    model: Annotated[Path | None, Option(help="A model's folder; by default the bundled.")] = None,
+    model: ModelOption = None,
+    wiring: WiringOption = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="EVE file; by default standard output.")
     ] = None,
@@ -44,6 +46,7 @@ def command(
         interface=interface,
         model=model,
         tier=tier,
+        wiring=wiring,
         output=output,
         max_flows=max_flows,
         on_alert=show,

@@ -5,13 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from gridrange.options import Data
+
 
 def command(
     model: Annotated[str, Argument(help="A model's folder, or the word `bundled`.")],
-    data: Annotated[list[Path], Argument(help="Runs, a dataset, NSL-KDD or CICIDS2017 files.")],
+    data: Data,
     predictions: Annotated[Path | None, Option(help="CSV file for each row's verdict.")] = None,
     report: Annotated[Path | None, Option(help="HTML file for the tables and plots.")] = None,
     tier: Annotated[str, Option(help="both, edge or full.")] = "both",
+    wiring: Annotated[bool, Option(help="Use each run's wiring for the state estimator.")] = True,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Score a model: row by row, and for runs attack by attack."""
@@ -20,7 +23,9 @@ def command(
     from gridrange.workflows.evaluate import evaluate
 
     folder = None if model == "bundled" and not Path(model).exists() else model
-    evaluation = evaluate(folder, data, tier=tier, predictions=predictions, report=report)
+    evaluation = evaluate(
+        folder, data, tier=tier, wiring=wiring, predictions=predictions, report=report
+    )
     if as_json:
         print(evaluation.model_dump_json())
     else:

@@ -18,27 +18,18 @@ _QUIET_S = 1.0
 
 @contextmanager
 def _progress() -> Iterator[Callable[[int, int | None], None]]:
-    """Show progress once the work has proved long. Small files never pay for importing tqdm."""
-    started, bar = time.monotonic(), None
+    """Show progress once the work has proved long. Small files never pay for importing rich."""
+    started, report = time.monotonic(), None
     with ExitStack() as stack:
 
         def show(done: int, total: int | None) -> None:
-            nonlocal bar
-            if bar is None and time.monotonic() - started > _QUIET_S:
-                from tqdm import tqdm  # type: ignore[import-untyped,unused-ignore]
+            nonlocal report
+            if report is None and time.monotonic() - started > _QUIET_S:
+                from gridrange.progress import progress_bar
 
-                interval = 0.2 if sys.stderr.isatty() else 5
-                bar = tqdm(
-                    total=total,
-                    initial=done,
-                    unit="B",
-                    unit_scale=True,
-                    leave=False,
-                    mininterval=interval,
-                )
-                stack.enter_context(bar)
-            if bar is not None:
-                bar.update(done - bar.n)
+                report = stack.enter_context(progress_bar())
+            if report is not None:
+                report("Reading", done / total if total else None)
 
         yield show
 

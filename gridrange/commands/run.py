@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from gridrange.options import ModelOption
+
 
 def command(
     scenario: Annotated[str, typer.Argument(help="A built-in scenario, or a YAML file.")],
@@ -18,9 +20,7 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="A new folder. [default: runs/SCENARIO-N]")
     ] = None,
-    model: Annotated[
-        Path | None, typer.Option(help="A trained model's folder. [default: the bundled one]")
-    ] = None,
+    model: ModelOption = None,
     engine: Annotated[str, typer.Option(metavar="auto|warp|host")] = "auto",
     network: Annotated[str, typer.Option(metavar="auto|mininet-wifi|hwsim|wired")] = "auto",
 ) -> None:

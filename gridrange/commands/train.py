@@ -1,23 +1,24 @@
 """`gridrange train`."""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from gridrange.options import Data, Epochs, LearningRate, MaxRows, OutModel, Seed, Units
 
 _ARCHITECTURES = "mcdfn, cnn-lstm, cnn, lstm, edge, svm, random-forest, knn or lightgbm."
 
 
 def command(
-    data: Annotated[list[Path], Argument(help="Runs, datasets, NSL-KDD or CICIDS2017 files.")],
-    out: Annotated[Path, Option(help="Folder for the model.")],
+    data: Data,
+    out: OutModel,
     arch: Annotated[str, Option(help=_ARCHITECTURES)] = "mcdfn",
-    seed: Annotated[int, Option(help="Seed of the split, the sampling and the weights.")] = 0,
-    epochs: Annotated[int | None, Option(help="Most passes over the data.")] = None,
-    max_rows: Annotated[int | None, Option(help="Most rows to use from each source.")] = None,
+    seed: Seed = 0,
+    epochs: Epochs = None,
+    max_rows: MaxRows = None,
     batch_size: Annotated[int | None, Option(help="Rows in a training step.")] = None,
-    learning_rate: Annotated[float | None, Option(help="Adam's first rate.")] = None,
-    units: Annotated[int | None, Option(help="Width of the recurrent layers.")] = None,
+    learning_rate: LearningRate = None,
+    units: Units = None,
     balance: Annotated[str | None, Option(help="smote, undersample or none.")] = None,
     selection: Annotated[str | None, Option(help="mutual-information, recursive or none.")] = None,
     features: Annotated[int | None, Option(help="How many inputs selection keeps.")] = None,

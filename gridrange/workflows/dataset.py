@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 import pandas as pd
@@ -22,11 +22,11 @@ from gridrange.datasets.campaign import Job, load_campaign
 from gridrange.datasets.card import write_card
 from gridrange.datasets.merged import read_records, write_merged
 from gridrange.datasets.workers import choice_for, cluster_workers, local_workers
+from gridrange.options import File
 from gridrange.production import extract_flows
 from gridrange.progress import Report, silent
 from gridrange.workflows.audit import audit_indexed
 
-File = str | PathLike[str]
 _MARK, _LOCK = ".gridrange-dataset", ".lock"
 
 

@@ -17,6 +17,7 @@ from fusion_model.detector import Detector, SliceDetector
 from fusion_model.live import Interface, Pipe
 from fusion_model.model import load_model
 from fusion_model.progress import Report, silently
+from gridrange.wiring import read_wiring
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Detection:
     dropped: int
     alerts: list[Alert]
     warnings: list[str]
+    drift: list[str]
 
 
 def detect(
@@ -36,6 +38,7 @@ def detect(
     interface: str | None = None,
     model: Path | str | None = None,
     tier: str = "both",
+    wiring: Path | str | None = None,
     detector: SliceDetector | None = None,
     output: Path | str | None = None,
     max_flows: int = MAX_FLOWS,
@@ -46,12 +49,18 @@ def detect(
     """Run a model, or a `detector` of your own, on `captures` merged by time or on an `interface`.
 
     Each alert, updates too, goes at once to `on_alert` and to the EVE file `output`. Setting `stop`
-    ends the input: what has been read is still judged.
+    ends the input: what has been read is still judged. The model is never changed.
     """
     paths = [captures] if isinstance(captures, Path | str) else list(captures)
     if bool(paths) == bool(interface):
         raise UserError("name either captures (`-` for standard input) or an interface with -i")
-    detector = detector or Detector(load_model(model), tier)
+    drift: list[str] = []
+
+    def on_drift(message: str) -> None:
+        drift.append(message)
+        progress(message)
+
+    detector = detector or Detector(load_model(model), tier, read_wiring(wiring), on_drift)
     stop = stop or Event()
     raised = []
     with ExitStack() as stack:
@@ -85,7 +94,7 @@ def detect(
         summary, dropped = stream.summary, listener.dropped if listener else 0
     lost = [f"{dropped:,} packets were dropped unseen, because the detector fell behind"]
     warnings = summary.warnings + (lost if dropped else [])
-    return Detection(summary.packets, summary.flows, dropped, raised, warnings)
+    return Detection(summary.packets, summary.flows, dropped, raised, warnings, drift)
 
 
 def _opened(path: Path | str, stop: Event, stack: ExitStack) -> Pipe | Path | str:

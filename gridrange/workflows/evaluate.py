@@ -19,6 +19,7 @@ def evaluate(
     data: Sequence[Path | str] | Path | str,
     *,
     tier: str = "both",
+    wiring: bool = True,
     predictions: Path | str | None = None,
     report: Path | str | None = None,
 ) -> Evaluation:
@@ -38,7 +39,9 @@ def evaluate(
                 frame = rows.to_pandas()
                 frame.to_csv(rows_file, mode="a", header=not rows_file.exists(), index=False)
 
-        evaluation = evaluate_model(loaded, open_data(data), tier=tier, on_predictions=append)
+        evaluation = evaluate_model(
+            loaded, open_data(data), tier=tier, wiring=wiring, on_predictions=append
+        )
         if page_file is not None:
             page_file.write_text(_page(evaluation), encoding="utf-8")
     return evaluation

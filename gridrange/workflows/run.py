@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 import pandas as pd
@@ -19,16 +19,16 @@ from fusion_model.detector import Detector, SliceDetector
 from fusion_model.model import load_model
 from fusion_model.scoring import score_run
 from gridrange.live import LiveDetection
+from gridrange.options import File
 from gridrange.production import produce
 from gridrange.progress import Report, silent
 from gridrange.report import write_report
 from gridrange.report.story import finished_story
+from gridrange.wiring import wiring_of
 from testbed.planner import make_plan
 from testbed.readiness import Readiness
 from testbed.scenario import load_scenario
 from testbed.schedule import needs_radio
-
-File = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ def run(
     """Emulate a scenario into the folder `out`, by default a new one under `runs/`.
 
     The watcher is `detector`, or else the one trained in the folder `model`, or else the bundled
-    one. `on_alert` gets each alert as it comes, and the same in words. `on_remark` is told
-    which engine and network are used, and why.
+    one, with the grid's wiring. `on_alert` gets each alert as it comes, and the same in words.
+    `on_remark` is told which engine and network are used and why, and of any drift.
     """
     began = time.monotonic()
     plan = make_plan(
@@ -84,7 +84,9 @@ def run(
         duration_s=duration,
     )
     choice = Readiness().choose(engine, network, needs_radio=needs_radio(plan))
-    detector = detector or Detector(load_model(None if model is None else Path(model)))
+    detector = detector or Detector(
+        load_model(None if model is None else Path(model)), "both", wiring_of(plan), on_remark
+    )
     folder = _new_folder(plan.scenario) if out is None else Path(out)
     claim_folder(folder)
     for remark in choice.remarks:

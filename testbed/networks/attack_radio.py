@@ -7,9 +7,10 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from random import Random
 
+from capture.packet_sockets import ETH_P_ALL
 from capture.provenance.origins import Channel, mark_of
 from testbed.linux import run_tool
-from testbed.networks.host import ETH_P_ALL, Host, received
+from testbed.networks.host import Host, received
 from testbed.networks.radios import new_radio, start_monitor
 from testbed.networks.wpa import hostapd_file
 from testbed.plan import Plan, Wifi

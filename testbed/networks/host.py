@@ -8,10 +8,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from capture.packet_sockets import PACKET_IGNORE_OUTGOING, SOL_PACKET
 from testbed.linux import enter_network, run_tool
-
-ETH_P_ALL = 3
-_SOL_PACKET, _IGNORE_OUTGOING = 263, 23
 
 
 class Host:
@@ -80,7 +78,7 @@ class Host:
 async def received(sock: socket.socket, *, both_ways: bool) -> AsyncIterator[bytes]:
     """The frames that reach a raw socket, which is closed afterwards."""
     with sock:
-        sock.setsockopt(_SOL_PACKET, _IGNORE_OUTGOING, not both_ways)
+        sock.setsockopt(SOL_PACKET, PACKET_IGNORE_OUTGOING, not both_ways)
         while True:
             with suppress(OSError):  # reported once when the interface goes down
                 yield await asyncio.get_running_loop().sock_recv(sock, 2048)

@@ -89,8 +89,11 @@ def attack_frame(scenario, victim, random):
     return mac(HUB) + mac(ATTACKER) + b"\x08\x06" + reply
 
 
-def toy_run(folder, scenario, seed, flood_per_s=30):
-    """A hub polls six devices, and for 12 s one of them is flooded or impersonated."""
+def toy_run(folder, scenario, seed, flood_per_s=30, *, habit=False):
+    """A hub polls six devices, and for 12 s one of them is flooded or impersonated.
+
+    With `habit`, a harmless monitor knocks at a port all the time, just as the flood does.
+    """
     random = np.random.default_rng(seed)
     frames, attacks = [], []
     for second in range(DURATION_S):
@@ -99,6 +102,8 @@ def toy_run(folder, scenario, seed, flood_per_s=30):
             answer = random.bytes(random.integers(20, 40))
             frames.append((time, udp(HUB, device, (40000, 5000), random.bytes(8)), "benign"))
             frames.append((time + 0.01, udp(device, HUB, (5000, 40000), answer), "benign"))
+    for time in np.arange(0, DURATION_S * habit, 1 / flood_per_s):
+        frames.append((time, attack_frame("dos", 2, random), "benign"))
     if scenario != "benign":
         start, victim = random.uniform(15, 25), int(random.integers(2, 8))
         for time in np.arange(start, start + 12, 1 / flood_per_s if scenario == "dos" else 0.5):

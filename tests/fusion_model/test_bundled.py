@@ -10,5 +10,5 @@ def test_the_bundled_model_is_small_two_tiered_and_fits_the_flow_engine():
     assert (model.card.settings.arch, model.screen.card.settings.int8) == ("mcdfn", True)
     assert set(model.card.training_rows) == {"nsl-kdd", "testbed"}
     assert model.card.classes == list(LABELS)
-    computed = {*names("kdd"), *NUMERIC_GROUPS["cic"], *NUMERIC_GROUPS["sensor"]}
+    computed = {*names("kdd")}.union(*NUMERIC_GROUPS.values())
     assert set(model.card.preprocessing.features) <= computed

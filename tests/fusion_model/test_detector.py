@@ -7,6 +7,7 @@ import textwrap
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -17,8 +18,8 @@ from capture.errors import UserError
 from fusion_model.alerts import read_eve
 from fusion_model.detector import Detector
 from fusion_model.explain import shapley_values
-from fusion_model.series import SeriesRecorder
-from fusion_model.slices import bare_slices, slice_seconds, with_series
+from fusion_model.normal import log_odds
+from fusion_model.slices import History, bare_slices, slice_seconds
 from fusion_model.sources.parts import open_data
 
 COMMAND = [sys.executable, "-m", "gridrange", "detect"]
@@ -73,7 +74,7 @@ def test_a_second_too_big_to_hold_is_judged_in_pieces(trained, make_run, tmp_pat
     rows = rows.take(np.sort(np.concatenate([np.arange(len(rows)), np.full(10_000, flooded)])))
     detector = Detector(trained("mcdfn"))
     assert detector.feed(rows[: flooded + 9000], 0)
-    assert sum(map(len, detector._waiting)) <= 4096
+    assert sum(map(len, detector._feed._waiting)) <= 4096
     whole = alerts_of(trained("mcdfn"), rows)
     assert whole[-1].slices > 10_000
     assert alerts_of(trained("mcdfn"), rows, range(700, len(rows), 700)) == whole
@@ -90,11 +91,11 @@ def test_silence_closes_an_incident_and_a_clock_that_goes_back_starts_anew(train
 
 def test_a_series_is_causal_masked_and_the_same_live(fresh_runs):
     rows = slices(fresh_runs["dos"])
-    table, seconds = with_series(bare_slices(rows), SeriesRecorder()), slice_seconds(rows)
+    table, seconds = History().add(bare_slices(rows)), slice_seconds(rows)
     keys = table.values("series_key", -1)
-    offline, recorder = table.summaries.windows(keys), SeriesRecorder()
+    offline, history = table.summaries.windows(keys), History()
     for second in np.unique(seconds):
-        live = with_series(bare_slices(rows.filter(seconds == second)), recorder)
+        live = history.add(bare_slices(rows.filter(seconds == second)))
         windows = live.summaries.windows(live.values("series_key", -1))
         np.testing.assert_array_equal(windows, offline[seconds == second])
         np.testing.assert_array_equal(
@@ -107,15 +108,23 @@ def test_a_series_is_causal_masked_and_the_same_live(fresh_runs):
     assert len(live.summaries.keys) <= 8 * 31
 
 
-def test_shapley_values_add_up_to_the_verdict(trained, fresh_runs):
+def test_shapley_values_are_those_of_the_shap_library(trained, fresh_runs):
+    import shap
+
     model, table = trained("edge"), open_data(fresh_runs["mitm"])[0].load()
     row = pc.index(table.rows["label"], "mitm").as_py()
-    inputs = model.inputs(table).extended(np.array([model.card.typical], np.float32), np.array([0]))
-    attack, typical = np.log(model.probabilities(inputs)[[row, -1]])
-    values = shapley_values(model, table, row, 2)
-    assert sum(values.values()) == pytest.approx(
-        attack[2] - attack[0] - typical[2] + typical[0], abs=0.01
-    )
+    inputs = model.inputs(table.take(np.array([row])))
+
+    def odds(records):
+        made = inputs.extended(records.astype(np.float32), np.zeros(len(records), int))
+        return log_odds(model.probabilities(made)[1:])[:, 1]
+
+    explainer = shap.PermutationExplainer(odds, np.array([model.card.typical]), seed=0)
+    (by_input,) = explainer(inputs.features.astype(float), max_evals=20_000, silent=True).values
+    theirs = pd.Series(by_input).groupby(model.card.preprocessing.names).sum()
+    ours = pd.Series(shapley_values(model, table, row, 2, orderings=200))
+    assert ours.sum() == pytest.approx(theirs.sum(), abs=0.01)
+    assert ours.sub(theirs, fill_value=0).abs().max() < 0.1 * theirs.max()
 
 
 def test_the_manuals_own_detector_is_run_live_and_scored(warp, tmp_path, monkeypatch, request):

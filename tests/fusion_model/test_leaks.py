@@ -85,4 +85,6 @@ def test_runs_are_never_split(training_runs):
 def test_no_address_port_or_time_is_an_input(trained):
     from capture.features import names
 
-    assert not {*names("identity", "truth")} & {*trained("mcdfn").card.preprocessing.features}
+    assert not {*names("identity", "report", "truth")} & {
+        *trained("mcdfn").card.preprocessing.features
+    }

@@ -100,6 +100,16 @@ def talk(port, *messages, **ends):
     return connection.open() + [connection.send(*message) for message in messages]
 
 
+NUMBERS = (1000, 2, 40000)
+_FLOATS = b"".join(struct.pack("<3xfx", number) for number in NUMBERS)
+_ANALOGUES = b"".join(struct.pack("<Bi", 1, number) for number in NUMBERS)
+REPORTS = {
+    502: [(0, modbus(1, 4)), (1, registers(1, *NUMBERS))],
+    1883: [(0, publish("m", '{"id":"m1","a":1000,"b":2.0,"c": 40000}'))],
+    2404: [(1, struct.pack("<BBHHBBBBH", 0x68, 34, 0, 0, 13, 3, 1, 0, 1) + _FLOATS)],
+    20000: [(1, dnp3(0, 129, bytes([0, 0, 30, 1, 0, 0, 2]) + _ANALOGUES))],
+    4712: [(1, struct.pack("!BBHHIIH3fH", 0xAA, 1, 30, 1, 1, 0, 0, *NUMBERS, 0))],
+}
 DIALOGUES = {
     502: [
         (0, modbus(1, 4) + modbus(2, 6)),
@@ -132,7 +142,9 @@ def everything():
     """Lists of frames that belong together, each with its link type."""
     groups = [(link_type, [frame]) for link_type, frame in WRAPPINGS.values()]
     groups += [(1, frames[::-1] + frames) for frames in FRAGMENTS.values()]
-    groups += [(1, talk(port, *messages)) for port, messages in DIALOGUES.items()]
+    groups += [
+        (1, talk(port, *messages)) for port, messages in (*DIALOGUES.items(), *REPORTS.items())
+    ]
     groups += [(1, [arp(1, 1, 2), arp(2, 2, 1), ip(1, 2, 1, b"\x08" + bytes(9))])]
     groups += [(127, [beacon(9), management(12, 9, 1), bytes(RADIO) + b"\xd4" + bytes(9)])]
     return [(link_type, [bytes(frame) for frame in frames]) for link_type, frames in groups]

@@ -218,6 +218,53 @@ def test_a_false_reading_jumps(port):
     assert false == pytest.approx(200 / (4 + 1.204))
 
 
+def meter_rows(texts):
+    """Each publication is acknowledged a second later, so it has two rows."""
+    connection, packets = Talk(port=1883), []
+    for number, text in enumerate(texts):
+        packets += spaced([connection.send(0, publish("m", text))], 2 * number)
+        packets += spaced([connection.send(1, flags=ACK)], 2 * number + 1)
+    return rows_of(packets, slice_s=1)
+
+
+def test_a_step_in_a_reading_shows_until_it_is_undone():
+    values = [100, 101] * 4 + [60, 61, 60] + [102, 101]
+    rows = meter_rows([f'{{"p":{value}}}' for value in values])
+    shifts = [row["mqtt_reading_shift"] for row in rows]
+    assert shifts == pytest.approx([0] * 16 + [41 / 101] * 6 + [0] * 4)
+
+
+@pytest.mark.parametrize("values", [[100 * 1.03**n for n in range(30)], [9] * 8 + [0, 0, 10, 10]])
+def test_drift_and_an_outage_are_no_steps(values):
+    rows = meter_rows([f'{{"p":{value:.2f}}}' for value in values])
+    assert not any(row["mqtt_reading_shift"] for row in rows)
+
+
+def test_other_names_show_only_on_a_topic_whose_names_were_steady():
+    rows = meter_rows([f'{{"site":"{site}","p":1}}' for site in "aaaaaabba"])
+    assert [row["mqtt_other_words"] for row in rows] == [0] * 12 + [1] * 4 + [0] * 2
+    rows = meter_rows([f'{{"at":"12:00:{second}"}}' for second in range(20)])
+    assert not any(row["mqtt_other_words"] for row in rows)
+
+
+def test_a_second_master_and_its_writes(polling):
+    packets = polling[1]
+    for second in (10, 11, 200):
+        packets += spaced(talk(502, (0, modbus(1, 6)), client=3, client_port=second), second)
+    names = ("grid_second_master", "second_master_writes_per_min")
+    *own, first, second, heir = (
+        tuple(row[name] for name in names) for row in rows_of(packets, slice_s=1)
+    )
+    assert (set(own), first, second, heir) == ({(0, 0)}, (1, 1), (1, 2), (0, 0))
+
+
+@pytest.mark.parametrize("port", samples.REPORTS)
+def test_the_numbers_of_a_report(port):
+    (row,) = rows_of(spaced(talk(port, *samples.REPORTS[port])))
+    numbers = [row[f"report_{number}"] for number in range(1, 7)]
+    assert (row["report_numbers"], numbers) == (3, [1000, 2, 40000, 0, 0, 0])
+
+
 def test_wifi_management_frames():
     subtypes = [0, 1, 2, 4, 5, 10, 11, 11, 12, 13]
     frames = [management(subtype, 9, 1, number=number) for number, subtype in enumerate(subtypes)]

@@ -1,18 +1,20 @@
-"""Measure `gridrange detect`: its rate and memory on a capture, and its delay on an interface.
+"""Measure `gridrange detect`: its rate and memory on a capture, and its delay during floods.
 
-    python benchmarks/models_detection.py CAPTURE [--model DIR]
+    python -m benchmarks.detection CAPTURE [--model DIR]
 
-For the delay, the script runs itself in a new network namespace and floods that namespace's own
-loopback from a second process.
+For the delay on an interface, the script runs itself in a new network namespace and floods that
+namespace's own loopback from a second process.
 """
 
 import argparse
+import math
 import multiprocessing
 import os
 import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from threading import Event, Timer
@@ -21,12 +23,21 @@ import numpy as np
 
 import gridrange
 from fusion_model.alerts import Alert
-from fusion_model.detector import Detector, Slices
+from fusion_model.detector import Detector
+from fusion_model.feed import Slices
 from fusion_model.model import load_model
+from gridrange.wiring import wiring_of
+from powergrid.wiring import Wiring
+from testbed.planner import make_plan
+from testbed.scenario import load_scenario
 
 FLOOD_S = 30
 FLOOD_PACKETS_PER_S = 5000
 FLOOD_FLOWS_PER_S = 1000
+HOST_FLOOD = """
+duration: 115
+attacks: [{kind: syn-flood, victim: reconnecting, start: 10, duration: 100, rate: 1000}]
+"""
 
 
 def on_a_capture(capture: Path, model: list[str], tier: str) -> None:
@@ -49,14 +60,23 @@ def on_a_capture(capture: Path, model: list[str], tier: str) -> None:
 class TimedDetector(Detector):
     """Notes how long after each second's end its slices have their verdicts."""
 
-    def __init__(self, model: Path | None) -> None:
-        super().__init__(load_model(model))
+    def __init__(self, model: Path | None, wiring: Wiring | None = None) -> None:
+        super().__init__(load_model(model), wiring=wiring)
         self.delays_s: dict[float, float] = {}
 
     def feed(self, batch: Slices | None, clock_s: float) -> list[Alert]:
         alerts = super().feed(batch, clock_s)
         self.delays_s.setdefault(clock_s, time.time() - clock_s)
         return alerts
+
+    def summary(self, start: float = 0, end: float = math.inf) -> str:
+        """Over the seconds between two times."""
+        delays = [delay for second, delay in self.delays_s.items() if start < second <= end]
+        median, high = 1000 * np.percentile(delays[2:-2], (50, 99))
+        return (
+            f"slice's end to verdict over {len(delays) - 4} s: median {median:.0f} ms, "
+            f"99th percentile {high:.0f} ms"
+        )
 
 
 def flood() -> None:
@@ -82,10 +102,20 @@ def on_loopback(model: Path | None) -> None:
 
     found = gridrange.detect(interface="lo", detector=detector, progress=begin, stop=stop)
     sender.join()
-    delays_ms = 1000 * np.array(list(detector.delays_s.values())[2:-2])
+    print(f"interface: {detector.summary()}; {found.packets:,} packets, {found.dropped} dropped")
+
+
+def on_the_host_engine(model: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Path(folder, "flood.yaml")
+        scenario.write_text(HOST_FLOOD)
+        plan = make_plan(load_scenario(str(scenario)), str(scenario))
+        detector = TimedDetector(model, wiring_of(plan))
+        run = gridrange.run(scenario, engine="host", out=Path(folder, "run"), detector=detector)
+    (attack,) = run.manifest.attacks
     print(
-        f"interface: slice's end to verdict, median {np.median(delays_ms):.0f} ms, 99th percentile "
-        f"{np.percentile(delays_ms, 99):.0f} ms; {found.packets:,} packets, {found.dropped} dropped"
+        f"host engine: {detector.summary(attack.start - 2, attack.end + 2)}; "
+        f"{run.manifest.packets:,} packets, {run.manifest.dropped} dropped"
     )
 
 
@@ -102,7 +132,10 @@ def main() -> None:
     for tier in ("edge", "both"):
         on_a_capture(arguments.capture, model, tier)
     unshare = ["unshare", "--user", "--map-root-user", "--net"]
-    subprocess.run([*unshare, sys.executable, *sys.argv, "--inside"], check=True)
+    subprocess.run(
+        [*unshare, sys.executable, "-m", __spec__.name, *sys.argv[1:], "--inside"], check=True
+    )
+    on_the_host_engine(arguments.model)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,156 @@
+"""Adapting, updating and federating, each scored on runs that it never saw.
+
+    python -m benchmarks.sites WORK [adapt] [update] [federate]
+
+WORK/dataset must be `iot`, and WORK/soak is from `benchmarks.soak`. Finished steps are kept.
+"""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import gridrange
+from benchmarks.measure import measure
+from benchmarks.stock import print_table, scenarios, stocked
+from capture.dataset.index import RUNS, Index
+from capture.runs import labelled_captures
+from fusion_model.card import CARD_FILE
+from fusion_model.evaluation.evaluate import Evaluation
+
+FACTORY = str(Path(__file__).with_name("factory.py"))
+SIZE = {"units": 16, "epochs": 6}
+SITES = {
+    "neighbourhood": ("dos", "probe"),
+    "microgrid": ("mitm", "r2l"),
+    "substation": ("replay", "injection"),
+}
+LEFT_OUT = {"dos-deauth": "deauthenticate", "r2l": "guess-password"}
+
+
+def members(work: Path, *families: str, grid: str = "", split: str = "") -> list[Path]:
+    """The dataset's short runs of some families of scenarios."""
+    return [
+        work / "dataset" / RUNS / run.id
+        for run in Index.read(work / "dataset").runs
+        if run.scenario.startswith(families or "")
+        and grid in ("", run.grid)
+        and split in ("", run.split)
+        and run.duration_s < 3600
+    ]
+
+
+def trained(folder: Path, runs: list[Path], **settings: object) -> Path:
+    if not (folder / CARD_FILE).exists():
+        gridrange.train(runs, folder, **SIZE | settings)
+    return folder
+
+
+def adapt(work: Path) -> None:
+    normal, later = (stocked(work, "benign", FACTORY, seed, duration=3600) for seed in (8000, 8001))
+    names = scenarios("mitm", "dos", "replay")
+    attacked = [stocked(work, name, FACTORY, seed) for seed, name in enumerate(names, 8100)]
+    adapted = work / "adapted"
+    shutil.rmtree(adapted, ignore_errors=True)
+    usage = measure("adapt", *labelled_captures(normal)[0], "--wiring", normal, "--out", adapted)
+    print(f"adapting to an hour: {usage.wall_s:.1f} s, {usage.peak_mb:.0f} MB")
+
+    def row(name: str, model: Path | None) -> list[object]:
+        quiet, loud = (gridrange.evaluate(model, runs).detection for runs in (later, attacked))
+        succeeded = sum(attack.succeeded for attack in loud.attacks)
+        return [
+            name,
+            quiet.false_alerts,
+            f"{quiet.benign_alarm_s / quiet.benign_s:.0%}",
+            f"{succeeded - len(loud.missed)} of {succeeded}",
+            loud.false_alerts,
+            " ".join(attack.id for attack in loud.missed),
+        ]
+
+    print_table(
+        "Model | False alerts in another hour | Under alarm | Attacks caught "
+        "| False alerts in their runs | Missed",
+        (row(name, model) for name, model in (("bundled", None), ("adapted", adapted))),
+    )
+
+
+def update(work: Path) -> None:
+    known = [
+        run for run in members(work, split="train") if not run.name.startswith(tuple(LEFT_OUT))
+    ]
+    steps = {"without them": trained(work / "partial", known, max_rows=100_000)}
+    for family in LEFT_OUT:
+        base, folder, began = [*steps.values()][-1], work / f"with-{family}", time.monotonic()
+        shutil.rmtree(folder, ignore_errors=True)
+        gridrange.update(members(work, family, split="train"), out=folder, model=base)
+        steps[f"updated with `{family}` ({time.monotonic() - began:.0f} s)"] = folder
+    fresh = sorted((work / "soak").iterdir())
+    old = [run for run in fresh if not run.name.startswith(tuple(LEFT_OUT))]
+    labels = ("benign", "dos", "mitm", "replay", "injection", "probe")
+
+    def recalls(model: Path) -> Iterator[str]:
+        kinds = gridrange.evaluate(model, sorted({*fresh} - {*old})).subsets["kind"]
+        yield from (f"{kinds[kind].right:.1%}" for kind in LEFT_OUT.values())
+        classes = gridrange.evaluate(model, old).scores.classes
+        yield from (f"{classes[label].recall:.1%}" for label in labels)
+
+    header = " | ".join(["Model", *LEFT_OUT.values(), *labels])
+    print_table(header, ([name, *recalls(model)] for name, model in steps.items()))
+
+
+def federated(folder: Path, sites: dict[str, list[Path]], *, dropping: bool) -> Path:
+    """The first site's model. If `dropping`, the last site is killed in the fifth epoch of six."""
+    first = folder / next(iter(sites))
+    if (first / CARD_FILE).exists():
+        return first
+    shutil.rmtree(folder, ignore_errors=True)
+
+    def start(*arguments: object) -> subprocess.Popen[str]:
+        command = [sys.executable, "-m", "gridrange", *map(str, arguments)]
+        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+    options = [f"--{name}={value}" for name, value in SIZE.items()]
+    server = start("coordinate", "--sites", len(sites), "--listen", "127.0.0.1:0", *options)
+    address = server.stderr.readline().split()[-1]
+    processes = [
+        start("federate", *runs, "--coordinator", address, "--out", folder / name)
+        for name, runs in sites.items()
+    ]
+    if dropping:
+        next(line for line in processes[-1].stderr if "epoch 4/" in line)
+        processes[-1].kill()
+    for process in (*processes, server):
+        print(process.communicate()[1], file=sys.stderr)
+    return first
+
+
+def federate(work: Path) -> None:
+    sites = {
+        grid: members(work, "benign", "busy-day", *families, grid=grid)
+        for grid, families in SITES.items()
+    }
+    pool = [run for runs in sites.values() for run in runs]
+    models = {f"`{grid}` alone": trained(work / grid, runs) for grid, runs in sites.items()}
+    models["pooled"] = trained(work / "pooled", pool)
+    models["federated"] = federated(work / "federated", sites, dropping=False)
+    models["federated, losing `substation`"] = federated(work / "dropping", sites, dropping=True)
+
+    def figures(evaluation: Evaluation) -> tuple[str, str]:
+        scores = evaluation.scores
+        return f"{scores.macro_f1:.3f}", f"{scores.binary.false_positive_rate:.2%}"
+
+    print_table(
+        "Model | Macro-F1 | Benign rows flagged",
+        (
+            [name, *figures(gridrange.evaluate(each, work / "soak"))]
+            for name, each in models.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (adapt, update, federate)}
+    for name in sys.argv[2:] or parts:
+        parts[name](Path(sys.argv[1]))

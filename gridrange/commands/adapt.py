@@ -1,0 +1,39 @@
+"""`gridrange adapt`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gridrange.options import ModelOption, OutModel, WiringOption
+
+_SHOWN = 10
+
+
+def command(
+    captures: Annotated[list[str], Argument(help="Captures of the site's normal traffic.")],
+    out: OutModel,
+    model: ModelOption = None,
+    wiring: WiringOption = None,
+    all_normal: Annotated[
+        bool, Option("--all-normal", help="Learn even what looks like an attack.")
+    ] = False,
+) -> None:
+    """Calibrate a model to a site's own normal traffic."""
+    from gridrange.workflows.adapt import adapt
+
+    done = adapt(captures, out, model=model, wiring=wiring, all_normal=all_normal)
+    print(f"Read {done.slices:,} slices in {done.seconds:,} s, with {done.alerts_before} alerts.")
+    for service, allowed in done.allowances.items():
+        print(f"{service} that looks like this site's is less readily called {', '.join(allowed)}.")
+    print(
+        f"What the site does less often than every {done.seconds / 3:,.0f} s may be missing from "
+        f"the capture, so up to {done.unexcluded_alerts_per_day:,.0f} false alerts a day cannot be "
+        "ruled out. An attack that lasted throughout would have passed for normal."
+    )
+    if found := done.possible_attacks:
+        fate = "are now normal too" if all_normal else "were left out (--all-normal learns them)"
+        lines = [f"warning: the capture may hold an attack. These {len(found)} incidents {fate}:"]
+        lines += [*map(str, found[:_SHOWN]), *["..."] * (len(found) > _SHOWN)]
+        print("\n  ".join(lines), file=sys.stderr)
+    print(f"The adapted model is in {out}")

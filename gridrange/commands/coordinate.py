@@ -1,0 +1,30 @@
+"""`gridrange coordinate`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from gridrange.options import LOOPBACK, Epochs, LearningRate, MaxRows, Seed, Tls, Units
+
+
+def command(
+    sites: Annotated[int, Option(help="How many sites to wait for.")],
+    listen: Annotated[str, Option(metavar="HOST:PORT")] = LOOPBACK,
+    tls: Tls = None,
+    patience: Annotated[float, Option(help="Seconds of silence that drop a site.")] = 900,
+    arch: Annotated[str, Option(help="mcdfn, cnn-lstm, cnn, lstm or edge.")] = "mcdfn",
+    seed: Seed = 0,
+    epochs: Epochs = None,
+    max_rows: MaxRows = None,
+    learning_rate: LearningRate = None,
+    units: Units = None,
+) -> None:
+    """Average the updates of sites that train together with `gridrange federate`."""
+    from fusion_model.progress import to_stderr
+    from gridrange.workflows.coordinate import coordinate
+
+    done = coordinate(
+        sites, listen=listen, tls=tls, patience_s=patience, arch=arch, progress=to_stderr,
+        seed=seed, epochs=epochs, max_rows=max_rows, learning_rate=learning_rate, units=units,
+    )  # fmt: skip
+    print(f"{done.finished} of {done.joined} sites have the model, after {done.rounds:,} rounds")

@@ -1,0 +1,32 @@
+"""Train as one site of a federation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from capture.extras import require_extra
+from capture.output import new_folder
+from fusion_model.federation.security import identity_for
+from fusion_model.model import Model
+from fusion_model.progress import Report, silently
+from fusion_model.sources.parts import open_data
+from gridrange.options import LOOPBACK
+
+
+def federate(
+    data: Sequence[Path | str] | Path | str,
+    out: Path | str,
+    *,
+    coordinator: str = LOOPBACK,
+    tls: Path | str | None = None,
+    wait_s: float = 60,
+    progress: Report = silently,
+) -> Model:
+    """Train on `data` together with the `coordinator`'s other sites, into the folder `out`."""
+    identity = identity_for(coordinator, None if tls is None else Path(tls))
+    require_extra("federated", "federated training")
+    parts = open_data(data)
+    from fusion_model.federation.link import linked
+    from fusion_model.federation.site import train_site
+
+    with new_folder(Path(out)), linked(coordinator, identity, wait_s, progress) as link:
+        return train_site(parts, Path(out), link, progress)

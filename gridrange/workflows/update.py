@@ -1,0 +1,50 @@
+"""Teach a trained model more, without training from scratch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from capture.errors import UserError
+from capture.extras import require_extra
+from capture.output import check_apart
+from fusion_model.model import Model, load_model
+from fusion_model.progress import Report, silently
+from fusion_model.sources.corrections import corrections_part
+from fusion_model.sources.parts import open_data
+from gridrange.wiring import read_wiring
+
+
+def update(
+    data: Sequence[Path | str] | Path | str = (),
+    *,
+    out: Path | str,
+    model: Path | str | None = None,
+    corrections: Path | str | None = None,
+    alerts: Path | str | None = None,
+    captures: Sequence[Path | str] = (),
+    wiring: Path | str | None = None,
+    seed: int = 0,
+    epochs: int | None = None,
+    max_rows: int | None = None,
+    learning_rate: float | None = None,
+    progress: Report = silently,
+) -> Model:
+    """Write to `out` a copy of `model`, or of the bundled one, that has also learnt new `data`.
+
+    `corrections` is a table of `incident` and `label`, for the EVE file `alerts` that the model
+    raised on `captures`. The same call resumes an update that was interrupted.
+    """
+    if len({bool(corrections), bool(alerts), bool(captures)}) > 1:
+        raise UserError("--corrections, --alerts and --capture go together")
+    if not data and not corrections:
+        raise UserError("name labelled runs, or --corrections with their --alerts and --capture")
+    require_extra("train", "updating a model")
+    base = load_model(model)
+    check_apart(Path(out), base.folder)
+    parts = open_data(data) if data else []
+    if corrections and alerts:
+        wired = read_wiring(wiring)
+        parts.append(corrections_part(Path(corrections), Path(alerts), captures, base, wired))
+    from fusion_model.training.update import update_model
+
+    choices = {"seed": seed, "epochs": epochs, "max_rows": max_rows, "learning_rate": learning_rate}
+    return update_model(base, parts, Path(out), choices, progress)
