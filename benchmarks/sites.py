@@ -21,7 +21,8 @@ from fusion_model.card import CARD_FILE
 from fusion_model.evaluation.evaluate import Evaluation
 
 FACTORY = str(Path(__file__).with_name("factory.py"))
-SIZE = {"units": 16, "epochs": 6}
+SMALL = {"units": 16, "epochs": 6, "max_rows": 100_000}
+FEDERATED = {"arch": "edge", "epochs": 6}
 SITES = {
     "neighbourhood": ("dos", "probe"),
     "microgrid": ("mitm", "r2l"),
@@ -44,7 +45,7 @@ def members(work: Path, *families: str, grid: str = "", split: str = "") -> list
 
 def trained(folder: Path, runs: list[Path], **settings: object) -> Path:
     if not (folder / CARD_FILE).exists():
-        gridrange.train(runs, folder, **SIZE | settings)
+        gridrange.train(runs, folder, **settings)
     return folder
 
 
@@ -80,7 +81,7 @@ def update(work: Path) -> None:
     known = [
         run for run in members(work, split="train") if not run.name.startswith(tuple(LEFT_OUT))
     ]
-    steps = {"without them": trained(work / "partial", known, max_rows=100_000)}
+    steps = {"without them": trained(work / "partial", known, **SMALL)}
     for family in LEFT_OUT:
         base, folder, began = [*steps.values()][-1], work / f"with-{family}", time.monotonic()
         shutil.rmtree(folder, ignore_errors=True)
@@ -111,7 +112,7 @@ def federated(folder: Path, sites: dict[str, list[Path]], *, dropping: bool) -> 
         command = [sys.executable, "-m", "gridrange", *map(str, arguments)]
         return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
-    options = [f"--{name}={value}" for name, value in SIZE.items()]
+    options = [f"--{name}={value}" for name, value in FEDERATED.items()]
     server = start("coordinate", "--sites", len(sites), "--listen", "127.0.0.1:0", *options)
     address = server.stderr.readline().split()[-1]
     processes = [
@@ -132,8 +133,8 @@ def federate(work: Path) -> None:
         for grid, families in SITES.items()
     }
     pool = [run for runs in sites.values() for run in runs]
-    models = {f"`{grid}` alone": trained(work / grid, runs) for grid, runs in sites.items()}
-    models["pooled"] = trained(work / "pooled", pool)
+    models = {f"`{grid}` alone": trained(work / grid, runs, **FEDERATED) for grid, runs in sites.items()}
+    models["pooled"] = trained(work / "pooled", pool, **FEDERATED)
     models["federated"] = federated(work / "federated", sites, dropping=False)
     models["federated, losing `substation`"] = federated(work / "dropping", sites, dropping=True)
 

@@ -103,7 +103,7 @@ class Incidents:
         addresses = [sighting[name] for name in ADDRESS_COLUMNS]
         addresses = [each for each in addresses if each and each not in _NOBODY]
         alike = [each for each in self._open if each.label == sighting["label"]]
-        sharing = [each for each in alike if any(name in each.addresses for name in addresses)]
+        sharing = [each for each in alike if not each.addresses.keys().isdisjoint(addresses)]
         if sharing:
             incident = max(sharing, key=lambda each: each.number is not None)
         elif alike and (len(alike) >= _MOST_OPEN or not addresses):

@@ -80,7 +80,9 @@ class Preprocessing(BaseModel, frozen=True):
         np.copyto(scaled, high, where=scaled == np.inf)
         np.copyto(scaled, mean, where=missing)
         # Far outside what training saw, a network's answer is arbitrary.
-        scaled = np.clip((scaled - low) / (high - low), -0.5, 1.5)
+        scaled -= low
+        scaled /= high - low
+        np.clip(scaled, -0.5, 1.5, out=scaled)
         present = {}
         for group, members in self._groups.items():
             present[group] = ~missing[members].all(axis=0)
@@ -115,4 +117,7 @@ class Preprocessing(BaseModel, frozen=True):
 
 def compress(values: NDArray[np.float32], knee: NDArray[np.float32]) -> NDArray[np.float32]:
     """Linear below `knee` and logarithmic above, so that one huge flow flattens no others."""
-    return np.copysign(np.log1p(np.abs(values) / knee), values)
+    # In place, and with `log`: NumPy vectorises `log1p` only for AVX-512.
+    sizes = np.abs(values) / knee
+    sizes += 1
+    return np.asarray(np.copysign(np.log(sizes, out=sizes), values, out=sizes))

@@ -10,7 +10,7 @@ gridrange download --out "$work/nsl-kdd"
 [ -f "$work/dataset/dataset.json" ] || gridrange dataset iot --out "$work/dataset"
 [ -f "$work/model/card.json" ] ||
     gridrange train "$work/dataset" "$work/nsl-kdd/KDDTrain+.txt" \
-        --out "$work/model" --units 16 --epochs 6
+        --out "$work/model" --units 16 --epochs 10
 
 rm -rf "$bundled"
 cp -R "$work/model" "$bundled"

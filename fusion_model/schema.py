@@ -25,3 +25,9 @@ AGES: Final = [
     name for name in SIGNS if FEATURES[name].unit == "s" and ("age" in name or "silence" in name)
 ]
 """Features that grow for as long as a sensor stays on."""
+CIRCUMSTANCES: Final = [
+    *NUMERIC_GROUPS["kdd"],
+    *names("cic", "host"),
+    *(name for name in DEVICE_FEATURES if name.split("_")[1] in ("flows", "packets", "bytes")),
+]
+"""Sizes, rates and ages, which differ from run to run and from grid to grid."""

@@ -82,13 +82,14 @@ class Summaries:
 
     def totals(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """One line for each of the `DEVICE_FEATURES`, with its value at each key."""
-        running = np.pad(np.cumsum(self.values.T, axis=1, dtype=np.float64), ((0, 0), (1, 0)))
+        running = np.zeros((len(self.keys) + 1, len(_SUMS)))
+        np.cumsum(self.values, axis=0, dtype=np.float64, out=running[1:])
 
         def up_to(last: NDArray[np.int64]) -> NDArray[np.float64]:
-            return running.take(np.searchsorted(self.keys, last, side="right"), axis=1)
+            return running.take(np.searchsorted(self.keys, last, side="right"), axis=0)
 
         now = up_to(keys)
-        return np.vstack([now - up_to(keys - span) for span in _SPANS_S], dtype=np.float32)
+        return np.hstack([now - up_to(keys - span) for span in _SPANS_S], dtype=np.float32).T
 
     def windows(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """The steps up to each key. Silence is zeros; before the capture, the mask is zero too."""
@@ -124,17 +125,7 @@ class SeriesRecorder:
         keys, place = np.unique(all_keys, return_inverse=True)
         source, destination, old = np.split(place, [len(rows), 2 * len(rows)])
 
-        def total(places: NDArray[np.intp], names: list[str]) -> NDArray[np.float64]:
-            return np.array([np.bincount(places, line, len(keys)) for line in numbers.lines(names)])
-
-        counts = np.array([np.bincount(end, minlength=len(keys)) for end in (source, destination)])
-        sums = [
-            counts,
-            total(source, _SENT) + total(destination, _ANSWERED),
-            total(source, _ANSWERED) + total(destination, _SENT),
-            total(source, _EVENTS) + total(destination, _EVENTS),
-        ]
-        values = np.vstack(sums).T.astype(np.float32)
+        values = _sums(numbers, source, destination, len(keys))
         values[old] += self._values
 
         recent = keys % _DEVICE > steps.max() - SERIES_STEPS
@@ -147,3 +138,20 @@ class SeriesRecorder:
         busyness = np.where(nobody[keys // _DEVICE], np.inf, lately)
         concerned = np.where(busyness[destination] < busyness[source], destination, source)
         return Summaries(keys, values), keys[concerned]
+
+
+def _sums(
+    numbers: Matrix, source: NDArray[np.intp], destination: NDArray[np.intp], count: int
+) -> NDArray[np.float32]:
+    """The `_SUMS` of `count` summaries, given the two that each row counts towards."""
+    sums = np.zeros((count, len(_SUMS)), np.float32)
+    sent, answered, events = (numbers.lines(names) for names in (_SENT, _ANSWERED, _EVENTS))
+    ends = np.concatenate([source, destination])
+    traffic = [*np.hstack([sent, answered]), *np.hstack([answered, sent])]
+    columns = [np.bincount(end, minlength=count) for end in (source, destination)]
+    columns += [np.bincount(ends, line, count) for line in traffic]
+    sums[:, : len(columns)] = np.transpose(columns)
+    event, row = np.nonzero(events)  # Nearly all are zero.
+    for end in (source, destination):
+        np.add.at(sums, (end[row], len(columns) + event), events[event, row])
+    return sums

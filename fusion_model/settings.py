@@ -31,6 +31,7 @@ class Settings(BaseModel, frozen=True, extra="forbid"):
     batch_norm: bool = True
     dropout: float = Field(0.3, ge=0, lt=1)
     outlier_share: float = Field(0.0, ge=0, le=1)
+    swap_share: float = Field(0.0, ge=0, le=1)
     int8: bool = False
     false_positives: float | None = Field(None, gt=0, lt=1)
 
@@ -42,6 +43,7 @@ _FUSED: Final[dict[str, Any]] = {
     "patience": 12,
     "batch_size": 512,
     "learning_rate": 3e-3,
+    "swap_share": 0.5,
 }
 NETWORKS: Final[dict[str, dict[str, Any]]] = {
     "mcdfn": _FUSED | {"context": "series", "units": 64, "dropout": 0.2, "outlier_share": 0.3},

@@ -1,6 +1,6 @@
 """Balance the classes of the training rows, after their windows are linked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Final
 
 import numpy as np
@@ -9,6 +9,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from numpy.typing import NDArray
 
 from fusion_model.preprocessing import Preprocessing
+from fusion_model.schema import CIRCUMSTANCES
 from fusion_model.settings import Settings
 from fusion_model.table import Table
 from fusion_model.windows import Inputs
@@ -26,6 +27,10 @@ class Examples:
     inputs: Inputs
     targets: NDArray[np.int64]
     rows: dict[str, NDArray[np.intp]]
+    services: NDArray[np.intp]
+    """A number for each real row's service."""
+    circumstances: NDArray[np.intp]
+    """The places of the `CIRCUMSTANCES` among the inputs."""
 
     @classmethod
     def of(
@@ -37,7 +42,9 @@ class Examples:
         wanted = matches.any(axis=1) & table.scored
         sources = table.text("source")
         rows = {str(s): np.flatnonzero(wanted & (sources == s)) for s in np.unique(sources[wanted])}
-        return cls(inputs, matches.argmax(axis=1), rows)
+        services = np.unique(table.text("service"), return_inverse=True)[1]
+        circumstances = np.flatnonzero(np.isin(preprocessing.names, CIRCUMSTANCES))
+        return cls(inputs, matches.argmax(axis=1), rows, services, circumstances)
 
     @property
     def count(self) -> int:
@@ -46,7 +53,7 @@ class Examples:
 
     def with_rows(self, source: str, rows: NDArray[np.intp]) -> "Examples":
         """The same, learning from other rows of `source`."""
-        return Examples(self.inputs, self.targets, self.rows | {source: rows})
+        return replace(self, rows=self.rows | {source: rows})
 
     def with_made_up(
         self,
@@ -59,7 +66,8 @@ class Examples:
         beside = random.choice(self.rows[source], len(targets))
         rows = np.concatenate([self.rows[source], len(self.targets) + np.arange(len(targets))])
         inputs = self.inputs.extended(features, beside)
-        return Examples(inputs, np.concatenate([self.targets, targets]), self.rows | {source: rows})
+        more = replace(self, inputs=inputs, targets=np.concatenate([self.targets, targets]))
+        return more.with_rows(source, rows)
 
 
 def balance(examples: Examples, preprocessing: Preprocessing, settings: Settings) -> Examples:

@@ -14,7 +14,12 @@ _ROWS_A_SERIES: Final = 8
 
 
 def batches(
-    examples: Examples, classes: int, size: int, steps: int, random: np.random.Generator
+    examples: Examples,
+    classes: int,
+    size: int,
+    steps: int,
+    random: np.random.Generator,
+    swap_share: float = 0,
 ) -> Iterator[tuple[Batch, NDArray[np.float32]]]:
     """`steps` batches of about `size` rows, each with its target probabilities."""
     inputs = examples.inputs
@@ -29,11 +34,30 @@ def batches(
         drawn.append(in_line[(starts + np.arange(stretch)) % len(rows)].reshape(steps, -1))
     probabilities = np.vstack([np.eye(classes), np.full(classes, 1 / (classes - 1))])
     probabilities[SOME_ATTACK, BENIGN] = 0
+    slices = np.flatnonzero(np.repeat([*examples.rows], drawn[0].shape[1]) == "testbed")
     for rows in np.hstack(drawn):
         batch = inputs.batch(rows)
+        if swap_share:
+            chosen = slices[random.random(len(slices)) < swap_share]
+            _swap_circumstances(batch["record"], chosen, examples.services[rows[chosen]], examples)
         if inputs.context == "series":
             batch = _some_series(batch, size // _ROWS_A_SERIES, random)
         yield batch, probabilities[examples.targets[rows]].astype(np.float32)
+
+
+def _swap_circumstances(
+    records: NDArray[np.float32],
+    chosen: NDArray[np.intp],
+    services: NDArray[np.intp],
+    examples: Examples,
+) -> None:
+    """Pass the circumstances of the `chosen` slices round among those of each service.
+
+    An attack is seen in only a few runs, and a model would otherwise know it by theirs.
+    """
+    takers = chosen[np.argsort(services, kind="stable")]
+    givers = chosen[::-1][np.argsort(services[::-1], kind="stable")]
+    records[np.ix_(takers, examples.circumstances)] = records[np.ix_(givers, examples.circumstances)]
 
 
 def _some_series(batch: Batch, count: int, random: np.random.Generator) -> Batch:

@@ -1,7 +1,7 @@
 """The one training loop: seeded, with a checkpoint after each epoch."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Final
 
@@ -81,14 +81,16 @@ class Loop:
         model, settings = self._model, self._settings
         rate = model.optimizer.learning_rate = _learning_rate(settings, history)
         random, logs = np.random.default_rng([settings.seed, len(history)]), []
-        for batch in self._batches(self._training, self._batch_size, self._steps, random):
-            logs.append(model.train_on_batch(*batch))
+        classes, size = model.output.shape[-1], self._batch_size
+        for batch in batches(self._training, classes, size, self._steps, random, settings.swap_share):
+            logs.append(self._step(model.train_on_batch, *batch))
             if len(logs) % _STEPS_BETWEEN_AVERAGES == 0 or len(logs) == self._steps:
                 self._average()
         size = max(settings.batch_size, 512)
         steps = math.ceil(min(self._validation.count, _VALIDATION_ROWS) / size)
-        held = self._batches(self._validation, size, steps, np.random.default_rng(settings.seed))
-        means = [np.mean(each, axis=0) for each in (logs, [model.test_on_batch(*b) for b in held])]
+        held = batches(self._validation, classes, size, steps, np.random.default_rng(settings.seed))
+        held_logs = [self._step(model.test_on_batch, *batch) for batch in held]
+        means = [np.mean(each, axis=0) for each in (logs, held_logs)]
         if self._team:
             means = self._team.average(means, self._training.count)
         (loss, accuracy), (held_loss, held_accuracy) = means
@@ -100,11 +102,8 @@ class Loop:
             validation_accuracy=held_accuracy,
         )
 
-    def _batches(
-        self, examples: Examples, size: int, steps: int, random: np.random.Generator
-    ) -> Iterator[tuple[Batch, NDArray[np.float32]]]:
-        for batch, targets in batches(examples, self._model.output.shape[-1], size, steps, random):
-            yield {name: batch[name] for name in self._model.input}, targets
+    def _step(self, step: Callable[..., Any], batch: Batch, targets: NDArray[np.float32]) -> Any:
+        return step({name: batch[name] for name in self._model.input}, targets)
 
     def _average(self) -> None:
         if self._team:
