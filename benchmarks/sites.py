@@ -133,7 +133,9 @@ def federate(work: Path) -> None:
         for grid, families in SITES.items()
     }
     pool = [run for runs in sites.values() for run in runs]
-    models = {f"`{grid}` alone": trained(work / grid, runs, **FEDERATED) for grid, runs in sites.items()}
+    models = {
+        f"`{grid}` alone": trained(work / grid, runs, **FEDERATED) for grid, runs in sites.items()
+    }
     models["pooled"] = trained(work / "pooled", pool, **FEDERATED)
     models["federated"] = federated(work / "federated", sites, dropping=False)
     models["federated, losing `substation`"] = federated(work / "dropping", sites, dropping=True)

@@ -7,6 +7,8 @@ the habits are allowed for may be an attack, and is left out. All the rest becom
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
 from pathlib import Path
 from typing import Final
 
@@ -30,6 +32,7 @@ _MARGIN: Final = 2.0
 """In log-odds: the most suspect slice of the site's normal traffic comes to 12%."""
 _SUSPECT: Final = 0.1
 _QUARTERS: Final = 4
+_FIRST_S, _SETTLED_S = 5, 60
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,25 @@ class _Suspects:
         odds = log_odds(self.probabilities[chosen]) + np.float32(_MARGIN)
         return Normal.of(self.inputs[chosen], self.services[chosen], odds)
 
+    def habits(self, heard: NDArray[np.int64]) -> Normal:
+        """What every quarter of the `heard` seconds has. A verdict in each is excused in full."""
+        age_s = np.searchsorted(heard, slice_seconds(self.rows))
+        quarters = [self.normal(age_s * _QUARTERS // len(heard) == n) for n in range(_QUARTERS)]
+        always, ever = reduce(and_, quarters), reduce(or_, quarters)
+        allowances = {
+            service: np.where(least > _MARGIN, ever.allowances[service], least)
+            for service, least in always.allowances.items()
+        }
+        # At first everything is new, and then ages and rates climb: neither is an attack's doing.
+        unsettled = min(_SETTLED_S * _QUARTERS // len(heard), _QUARTERS - 1)
+        ranges = reduce(and_, quarters[unsettled:]) | self.normal(age_s < _FIRST_S)
+        return Normal(ranges.ranges, allowances)
+
+    def excused(self, normal: Normal) -> Floats:
+        return normal.excuse(self.probabilities, self.inputs, self.services)
+
     def alerts(self, model: Model, normal: Normal) -> list[Alert]:
-        excused = normal.excuse(self.probabilities, self.inputs, self.services)
+        excused = self.excused(normal)
         flagged = excused[:, 1:].sum(axis=1) >= model.card.thresholds.get("testbed", 0.5)
         verdicts = Verdicts(model.card.classes, excused, flagged)
         return incidents_of(self.rows, verdicts, model.card.alert_evidence, model.tier_name)
@@ -131,16 +151,18 @@ def adapt_model(
             f"{FEWEST_SECONDS}, and an hour or more is better"
         )
     suspects = [survey.suspects() for survey in surveys]
-    quarter = np.searchsorted(heard, slice_seconds(suspects[0].rows)) * _QUARTERS // len(heard)
-    habits = Normal.shared([suspects[0].normal(quarter == number) for number in range(_QUARTERS)])
-    unexplained = suspects[0].alerts(model, surveys[0].cleared | habits)
+    usual = [
+        each.cleared | held.habits(heard) for each, held in zip(surveys, suspects, strict=True)
+    ]
+    unexplained = suspects[0].alerts(model, usual[0])
     left_out = [] if all_normal else list(spans_of(unexplained).values())
 
     names = ", ".join(Path(capture).name for capture in captures)
-    for survey, held in reversed([*zip(surveys, suspects, strict=True)]):
+    for survey, held, habits in reversed([*zip(surveys, suspects, usual, strict=True)]):
         times, kept = slice_seconds(held.rows), np.ones(len(held.rows), bool)
         for start, end in left_out:
             kept &= (times < start) | (times > end + EVIDENCE_S)
+        kept |= held.excused(habits)[:, 1:].sum(axis=1) < _SUSPECT
         folder = out if survey.model is model else out / EDGE_FOLDER
         note = f"adapted to {len(heard)} s of {names}"
         _write_copy(survey.model, folder, survey.cleared | held.normal(kept), note)

@@ -33,7 +33,7 @@ class DriftWatch:
         sample = table.take((starts + seconds % counts)[new])
         services = sample.text("service")
         excess = self._model.normal.excess(self._model.card.preprocessing(sample), services)
-        unfamiliar = excess.sum(axis=1) > _UNFAMILIAR_EXCESS
+        unfamiliar = np.abs(excess).sum(axis=1) > _UNFAMILIAR_EXCESS
         for second, service, odd in zip(seconds[new].tolist(), services, unfamiliar, strict=True):
             self._samples, self._second = self._samples + 1, second
             if odd:

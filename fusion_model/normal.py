@@ -1,8 +1,7 @@
 """What a model knows as normal traffic, and how much of its suspicion that excuses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 from typing import Final, Self
 
@@ -12,7 +11,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 _FILE: Final = "normal.npz"
 _FULLY_EXCUSED, _NOT_EXCUSED = 1.0, 3.0
-"""An allowance fades between these sums of excess, in units of a feature's range in training."""
+"""An allowance fades between these sums of excess, in units of a feature's range in training.
+
+Only inputs above their range count: attacks add signs, while a capture's first seconds lack them.
+"""
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,12 @@ class Normal:
             _combined(self.allowances, other.allowances, np.minimum),
         )
 
-    @staticmethod
-    def shared(many: Sequence["Normal"]) -> "Normal":
-        """What is normal in all."""
-        return reduce(Normal.__and__, many)
-
     def excess(self, inputs: Floats, services: NDArray[np.str_]) -> Floats:
-        """How far each input is outside its range. All of an unknown service's are, by 1."""
+        """How far each input is above its range, or below if negative. An unknown service has 1."""
         excess = np.ones_like(inputs)
         for service, rows in _by_service(services):
             if service in self.ranges:
-                low, high = self.ranges[service]
-                excess[rows] = np.maximum(low - inputs[rows], inputs[rows] - high).clip(0)
+                excess[rows] = inputs[rows] - inputs[rows].clip(*self.ranges[service])
         return excess
 
     def excuse(self, probabilities: Floats, inputs: Floats, services: NDArray[np.str_]) -> Floats:
@@ -73,7 +69,7 @@ class Normal:
         for service, rows in _by_service(services):
             allowed[rows, 1:] = self.allowances.get(service, 0)
         rows = np.flatnonzero(allowed.any(axis=1))
-        excess = self.excess(inputs[rows], services[rows]).sum(axis=1, keepdims=True)
+        excess = self.excess(inputs[rows], services[rows]).clip(0).sum(axis=1, keepdims=True)
         logs = _logs(probabilities[rows])
         logs -= allowed[rows] * np.interp(excess, (_FULLY_EXCUSED, _NOT_EXCUSED), (1, 0))
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))

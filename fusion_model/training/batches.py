@@ -57,7 +57,9 @@ def _swap_circumstances(
     """
     takers = chosen[np.argsort(services, kind="stable")]
     givers = chosen[::-1][np.argsort(services[::-1], kind="stable")]
-    records[np.ix_(takers, examples.circumstances)] = records[np.ix_(givers, examples.circumstances)]
+    records[np.ix_(takers, examples.circumstances)] = records[
+        np.ix_(givers, examples.circumstances)
+    ]
 
 
 def _some_series(batch: Batch, count: int, random: np.random.Generator) -> Batch:

@@ -82,7 +82,9 @@ class Loop:
         rate = model.optimizer.learning_rate = _learning_rate(settings, history)
         random, logs = np.random.default_rng([settings.seed, len(history)]), []
         classes, size = model.output.shape[-1], self._batch_size
-        for batch in batches(self._training, classes, size, self._steps, random, settings.swap_share):
+        for batch in batches(
+            self._training, classes, size, self._steps, random, settings.swap_share
+        ):
             logs.append(self._step(model.train_on_batch, *batch))
             if len(logs) % _STEPS_BETWEEN_AVERAGES == 0 or len(logs) == self._steps:
                 self._average()
