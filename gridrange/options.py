@@ -1,14 +1,10 @@
 """Arguments and options that several commands share."""
 
-from os import PathLike
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-LOOPBACK = "127.0.0.1:8470"
-
-File = str | PathLike[str]
 Data = Annotated[list[Path], Argument(help="Runs, datasets, NSL-KDD or CICIDS2017 files.")]
 ModelOption = Annotated[Path | None, Option(help="A model's folder; by default the bundled one.")]
 OutModel = Annotated[Path, Option(help="A new folder for the model.")]

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from gridrange.options import LOOPBACK, Epochs, LearningRate, MaxRows, Seed, Tls, Units
+from fusion_model.federation import LOOPBACK
+from gridrange.options import Epochs, LearningRate, MaxRows, Seed, Tls, Units
 
 
 def command(

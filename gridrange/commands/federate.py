@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from gridrange.options import LOOPBACK, Data, OutModel, Tls
+from fusion_model.federation import LOOPBACK
+from gridrange.options import Data, OutModel, Tls
 
 
 def command(

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from capture.errors import UserError
 from capture.extras import require_extra
+from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
 from fusion_model.progress import Report, silently
 from fusion_model.settings import NETWORKS, settings_for
-from gridrange.options import LOOPBACK
 
 if TYPE_CHECKING:
     from fusion_model.federation.coordinator import Federation

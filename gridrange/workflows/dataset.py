@@ -15,14 +15,13 @@ from capture.dataset.index import INDEX, MERGED, RUNS, SPLITS, Index, Split, spl
 from capture.dataset.tables import write_split
 from capture.errors import UserError
 from capture.flows.engine import warm_up
-from capture.output import claim_folder
+from capture.output import File, claim_folder
 from capture.runs import FLOWS, Manifest
 from gridrange.datasets.building import UNFINISHED, make_runs, missing_runs
 from gridrange.datasets.campaign import Job, load_campaign
 from gridrange.datasets.card import write_card
 from gridrange.datasets.merged import read_records, write_merged
 from gridrange.datasets.workers import choice_for, cluster_workers, local_workers
-from gridrange.options import File
 from gridrange.production import extract_flows
 from gridrange.progress import Report, silent
 from gridrange.workflows.audit import audit_indexed

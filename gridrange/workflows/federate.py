@@ -5,11 +5,11 @@ from pathlib import Path
 
 from capture.extras import require_extra
 from capture.output import new_folder
+from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
 from fusion_model.model import Model
 from fusion_model.progress import Report, silently
 from fusion_model.sources.parts import open_data
-from gridrange.options import LOOPBACK
 
 
 def federate(

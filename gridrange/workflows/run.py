@@ -13,13 +13,12 @@ from pathlib import Path
 import pandas as pd
 
 from capture import runs
-from capture.output import claim_folder
+from capture.output import File, claim_folder
 from fusion_model.alerts import Alert
 from fusion_model.detector import Detector, SliceDetector
 from fusion_model.model import load_model
 from fusion_model.scoring import score_run
 from gridrange.live import LiveDetection
-from gridrange.options import File
 from gridrange.production import produce
 from gridrange.progress import Report, silent
 from gridrange.report import write_report

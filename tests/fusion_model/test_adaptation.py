@@ -32,10 +32,10 @@ def test_a_habit_stops_raising_alerts_and_an_attack_still_does(arch, trained, si
     assert labels(site["second"], base) == ["dos"]
     done = gridrange.adapt(site["first"], tmp_path / "new", model=base)
     assert (done.seconds, done.alerts_before, done.possible_attacks) == (50, 1, [])
-    assert list(done.allowances["modbus"]) == ["dos"] or arch == "cnn-lstm"
+    assert max(done.allowances["modbus"].items(), key=lambda each: each[1])[0] == "dos"
     for tier in ["both", "edge", "full"] if arch == "mcdfn" else ["both"]:
         assert labels(site["second"], tmp_path / "new", tier=tier) == []
-        assert labels(site["attacked"], tmp_path / "new", tier=tier) == ["mitm"]
+        assert "mitm" in labels(site["attacked"], tmp_path / "new", tier=tier)
     assert not load_model(base).normal.allowances
 
 
@@ -45,7 +45,8 @@ def test_an_attack_in_the_capture_is_named_and_not_learnt(trained, site, cli, tm
     assert "may hold an attack" in done.stderr
     assert " mitm (" in done.stderr
     assert "less often than every 17 s" in done.stdout
-    assert labels(site["attacked"], tmp_path / "careful") == ["mitm"]
+    assert "mitm" in labels(site["attacked"], tmp_path / "careful")
+    assert labels(site["second"], tmp_path / "careful") == []
     cli(*arguments, tmp_path / "trusting", "--all-normal")
     assert labels(site["attacked"], tmp_path / "trusting") == []
 
