@@ -2,7 +2,7 @@
 
     python -m benchmarks.accuracy WORK
 
-WORK/dataset must be `iot`. More benign hours are made, to bring its test split's 6.5 to 24.
+It needs `iot` from `benchmarks.commands`, and makes benign runs to bring its 6.5 test hours to 24.
 """
 
 import sys
@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 import gridrange
-from benchmarks.stock import print_table, stocked
+from benchmarks.stock import IOT, print_table, stocked
 from fusion_model.card import CARD_FILE
 from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.model import load_model
@@ -27,11 +27,11 @@ def more_hours(work: Path) -> list[Path]:
 
 def rows(work: Path) -> Iterator[list[object]]:
     if not (work / "lightgbm" / CARD_FILE).exists():
-        gridrange.train(work / "dataset", work / "lightgbm", arch="lightgbm")
+        gridrange.train(work / IOT, work / "lightgbm", arch="lightgbm")
     bundled, trees = load_model(), load_model(work / "lightgbm")
     test, more = (
         [replace(part, load=cache(part.load)) for part in open_data(data)]
-        for data in (work / "dataset", more_hours(work))
+        for data in (work / IOT, more_hours(work))
     )
     # Without wiring comes last, because it blanks the residuals of the tables that are kept.
     for name, model, tier, wiring in (

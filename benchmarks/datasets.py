@@ -1,19 +1,21 @@
-"""How long a campaign takes with one job and with two.
+"""How long the `smoke` campaign takes with one job and with two.
 
-python -m benchmarks.datasets [CAMPAIGN] [JOBS...]
+python -m benchmarks.datasets WORK
 """
 
 import sys
 import tempfile
 
-from benchmarks.measure import measure
+from benchmarks.measure import GRIDRANGE, measure
+from benchmarks.stock import print_table
+
+
+def row(work: str, jobs: str) -> list[str]:
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        options = ["--out", folder, "--jobs", jobs, "--network", "hwsim"]
+        usage = measure([*GRIDRANGE, "dataset", "smoke", *options])
+    return [jobs, f"{usage.wall_s:.0f} s", f"{usage.peak_mb:,.0f}"]
+
 
 if __name__ == "__main__":
-    campaign, *counts = sys.argv[1:] or ["smoke"]
-    print("| campaign | jobs | wall (s) | peak MB |\n|---|---|---|---|")
-    for jobs in counts or ["1", "2"]:
-        with tempfile.TemporaryDirectory() as folder:
-            usage = measure(
-                "dataset", campaign, "--out", folder, "--jobs", jobs, "--network", "hwsim"
-            )
-        print(f"| `{campaign}` | {jobs} | {usage.wall_s:.0f} | {usage.peak_mb:.0f} |", flush=True)
+    print_table("Jobs | Wall | Peak MB", (row(sys.argv[1], jobs) for jobs in "12"))

@@ -1,142 +1,49 @@
-"""Measure `gridrange detect`: its rate and memory on a capture, and its delay during floods.
+"""From capture to alerts: `gridrange detect` as a whole process, beside nfstream's flows alone.
 
-    python -m benchmarks.detection CAPTURE [--model DIR]
-
-For the delay on an interface, the script runs itself in a new network namespace and floods that
-namespace's own loopback from a second process.
+python -m benchmarks.detection WORK [PACKETS]
 """
 
-import argparse
-import math
-import multiprocessing
-import os
-import re
-import socket
-import subprocess
+import shutil
 import sys
-import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
-from threading import Event, Timer
 
-import numpy as np
+from benchmarks.measure import GRIDRANGE, Usage, measure
+from benchmarks.peers import peer
+from benchmarks.stock import capture, print_table
 
-import gridrange
-from fusion_model.alerts import Alert
-from fusion_model.detector import Detector
-from fusion_model.feed import Slices
-from fusion_model.model import load_model
-from gridrange.wiring import wiring_of
-from powergrid.wiring import Wiring
-from testbed.planner import make_plan
-from testbed.scenario import load_scenario
-
-FLOOD_S = 30
-FLOOD_PACKETS_PER_S = 5000
-FLOOD_FLOWS_PER_S = 1000
-HOST_FLOOD = """
-duration: 115
-attacks: [{kind: syn-flood, victim: reconnecting, start: 10, duration: 100, rate: 1000}]
-"""
+SITE_PACKETS = 500_000
 
 
-def on_a_capture(capture: Path, model: list[str], tier: str) -> None:
-    """The whole process, start-up included."""
-    command = [sys.executable, "-m", "gridrange", "detect", capture, "--tier", tier, *model]
-    began = time.monotonic()
-    process = subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+def usages(work: Path, packets: int) -> Iterator[tuple[str, Usage]]:
+    path, adapted = capture(work, "mixed", packets), work / "adapted-to-mixed"
+    shutil.rmtree(adapted, ignore_errors=True)
+    site = capture(work, "mixed", SITE_PACKETS, seed=1)
+    measure([*GRIDRANGE, "adapt", site, "--all-normal", "--out", adapted])
+    for name, options in {
+        "Both tiers": [],
+        "Both tiers, `--max-flows 10000`": ["--max-flows", "10000"],
+        "Both tiers, adapted to another such file": ["--model", adapted],
+        "`--tier edge`": ["--tier", "edge"],
+    }.items():
+        yield name, measure([*GRIDRANGE, "detect", path, *options])
+    if usage := peer("nfstream", path):
+        yield "nfstream, flows only", usage
+
+
+def main(work: Path, packets: int = 10_000_000) -> None:
+    print_table(
+        f"{packets:,} `mixed` packets | Packets a second | A CPU second | Peak MB",
+        (
+            [
+                name,
+                *(f"{round(packets / s, -3):,.0f}" for s in (each.wall_s, each.cpu_s)),
+                f"{each.peak_mb:.0f}",
+            ]
+            for name, each in usages(work, packets)
+        ),
     )
-    last = process.stderr.read().splitlines()[-1]
-    usage = os.wait4(process.pid, 0)[2]
-    cpu_s, wall_s = usage.ru_utime + usage.ru_stime, time.monotonic() - began
-    packets = int(re.search(r"([\d,]+) packets", last)[1].replace(",", ""))
-    print(
-        f"{tier}: {packets / cpu_s:,.0f} packets a CPU second ({cpu_s:.1f} s CPU, {wall_s:.1f} s "
-        f"wall), {usage.ru_maxrss / 1024:.0f} MB; {last}"
-    )
-
-
-class TimedDetector(Detector):
-    """Notes how long after each second's end its slices have their verdicts."""
-
-    def __init__(self, model: Path | None, wiring: Wiring | None = None) -> None:
-        super().__init__(load_model(model), wiring=wiring)
-        self.delays_s: dict[float, float] = {}
-
-    def feed(self, batch: Slices | None, clock_s: float) -> list[Alert]:
-        alerts = super().feed(batch, clock_s)
-        self.delays_s.setdefault(clock_s, time.time() - clock_s)
-        return alerts
-
-    def summary(self, start: float = 0, end: float = math.inf) -> str:
-        """Over the seconds between two times."""
-        delays = [delay for second, delay in self.delays_s.items() if start < second <= end]
-        median, high = 1000 * np.percentile(delays[2:-2], (50, 99))
-        return (
-            f"slice's end to verdict over {len(delays) - 4} s: median {median:.0f} ms, "
-            f"99th percentile {high:.0f} ms"
-        )
-
-
-def flood() -> None:
-    with socket.socket(type=socket.SOCK_DGRAM) as sink:
-        sink.bind(("127.0.0.1", 0))
-        began, each = time.monotonic(), FLOOD_PACKETS_PER_S // FLOOD_FLOWS_PER_S
-        for number in range(FLOOD_S * FLOOD_FLOWS_PER_S):
-            with socket.socket(type=socket.SOCK_DGRAM) as sender:
-                for _ in range(each):
-                    sender.sendto(bytes(200), sink.getsockname())
-            time.sleep(max(0, began + number / FLOOD_FLOWS_PER_S - time.monotonic()))
-
-
-def on_loopback(model: Path | None) -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("the flood runs only in a network namespace of its own")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    detector, stop, sender = TimedDetector(model), Event(), multiprocessing.Process(target=flood)
-
-    def begin(_: str) -> None:
-        sender.start()
-        Timer(FLOOD_S, stop.set).start()
-
-    found = gridrange.detect(interface="lo", detector=detector, progress=begin, stop=stop)
-    sender.join()
-    print(f"interface: {detector.summary()}; {found.packets:,} packets, {found.dropped} dropped")
-
-
-def on_the_host_engine(model: Path | None) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        scenario = Path(folder, "flood.yaml")
-        scenario.write_text(HOST_FLOOD)
-        plan = make_plan(load_scenario(str(scenario)), str(scenario))
-        detector = TimedDetector(model, wiring_of(plan))
-        run = gridrange.run(scenario, engine="host", out=Path(folder, "run"), detector=detector)
-    (attack,) = run.manifest.attacks
-    print(
-        f"host engine: {detector.summary(attack.start - 2, attack.end + 2)}; "
-        f"{run.manifest.packets:,} packets, {run.manifest.dropped} dropped"
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("capture", type=Path)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.inside:
-        on_loopback(arguments.model)
-        return
-    model = ["--model", str(arguments.model)] if arguments.model else []
-    for tier in ("edge", "both"):
-        on_a_capture(arguments.capture, model, tier)
-    unshare = ["unshare", "--user", "--map-root-user", "--net"]
-    subprocess.run(
-        [*unshare, sys.executable, "-m", __spec__.name, *sys.argv[1:], "--inside"], check=True
-    )
-    on_the_host_engine(arguments.model)
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

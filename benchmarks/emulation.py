@@ -1,13 +1,14 @@
 """Simulated time against real time, for whole `gridrange run` commands with the detector watching.
 
-python -m benchmarks.emulation [CASE...]
+python -m benchmarks.emulation WORK [CASE...]
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import measure
+from benchmarks.measure import GRIDRANGE, measure
+from benchmarks.stock import print_table
 from capture.runs import Manifest
 
 CASES = {
@@ -19,7 +20,7 @@ CASES = {
 }
 
 
-def run_case(case: str, folder: Path) -> str:
+def run_case(case: str, folder: Path) -> list[object]:
     """One row of the table."""
     started_s = 0.0
 
@@ -28,22 +29,29 @@ def run_case(case: str, folder: Path) -> str:
         if not started_s and (folder / ".spool" / "started.json").exists():
             started_s = elapsed_s
 
-    usage = measure("run", *CASES[case].split(), "--engine", "warp", "--out", folder, look=look)
+    options = [*CASES[case].split(), "--engine", "warp", "--out", folder]
+    usage = measure([*GRIDRANGE, "run", *options], look=look)
     run, samples = Manifest.read(folder), usage.memory_mb
     assert run.detection
     quarters = "/".join(f"{samples[len(samples) * n // 4]:.0f}" for n in (1, 2, 3))
-    return (
-        f"| `{CASES[case]}` | {started_s:.1f} | {usage.wall_s:.1f} "
-        f"| {run.duration_s / usage.wall_s:.1f} | {run.packets / run.duration_s:.0f} "
-        f"| {run.dropped} | {usage.peak_mb:.0f} | {quarters} | {run.detection['false_alerts']} |"
-    )
+    return [
+        f"`{CASES[case]}`",
+        f"{started_s:.1f}",
+        f"{usage.wall_s:.1f}",
+        f"{run.duration_s / usage.wall_s:.1f}",
+        f"{run.packets / run.duration_s:.0f}",
+        run.dropped,
+        f"{usage.peak_mb:.0f}",
+        quarters,
+        run.detection["false_alerts"],
+    ]
 
 
 if __name__ == "__main__":
-    print(
-        "| `gridrange run` | started after (s) | wall (s) | times real time | frames a second "
-        "| dropped | peak MB | MB at 1/4, 1/2, 3/4 | false alerts |\n" + "|---" * 9 + "|"
-    )
-    for name in sys.argv[1:] or [name for name in CASES if name != "day"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            print(run_case(name, Path(scratch)), flush=True)
+    names = sys.argv[2:] or [name for name in CASES if name != "day"]
+    with tempfile.TemporaryDirectory(dir=sys.argv[1]) as scratch:
+        print_table(
+            "`gridrange run` | Grid up after (s) | Wall (s) | Times real time | Frames a second "
+            "| Dropped | Peak MB | MB at 1/4, 1/2, 3/4 | False alerts",
+            (run_case(name, Path(scratch, name)) for name in names),
+        )

@@ -1,11 +1,10 @@
 """Time the networks against the CNN-LSTM as published, which embeds each flow ten times.
 
-    python benchmarks/models.py RUN... [--model DIR]
+    python -m benchmarks.models WORK
 
-The runs supply the slices that are scored. Figures are for one CPU second of one thread.
+The slices come from the runs of `benchmarks.soak`. Figures are for one CPU second of one thread.
 """
 
-import argparse
 import os
 import subprocess
 import sys
@@ -22,7 +21,7 @@ from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.model import Model, load_model
 from fusion_model.settings import settings_for
 from fusion_model.sources.parts import open_data
-from fusion_model.table import Part
+from fusion_model.table import Part, merge
 from fusion_model.training.backend import keras, tf
 from fusion_model.training.export import export_again
 from fusion_model.training.loop import compile_model
@@ -30,6 +29,7 @@ from fusion_model.training.networks import build_network, joined
 from fusion_model.windows import FLOW_STEPS
 
 WIDTH, CLASSES = 40, 10
+RUNS_TIMED = 5
 SCORING_ALONE = """
 import pathlib, sys
 import numpy as np
@@ -83,7 +83,7 @@ def scoring(model: Model, parts: list[Part]) -> None:
     function = tf.function(lambda batch: published(batch, training=False))
     theirs = rate(lambda: function(windows), 100)
     print(f"scoring, per-window CNN-LSTM in tf.function: {theirs:,.0f} rows")
-    table = parts[0].load()
+    table = merge([part.load() for part in parts[:RUNS_TIMED]])
     for tier in ("edge", "both", "full"):
         chosen = model.tier(tier)
         ours = rate(lambda chosen=chosen: chosen.judge(table), len(table))
@@ -103,11 +103,7 @@ def precision(edge: Model, parts: list[Part]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="+", type=Path)
-    parser.add_argument("--model", type=Path)
-    arguments = parser.parse_args()
-    model, parts = load_model(arguments.model), open_data(arguments.runs)
+    model, parts = load_model(), open_data(Path(sys.argv[1], "soak"))
     for batch in (64, 256):
         training(batch)
     scoring(model, parts)

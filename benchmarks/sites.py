@@ -2,7 +2,7 @@
 
     python -m benchmarks.sites WORK [adapt] [update] [federate]
 
-WORK/dataset must be `iot`, and WORK/soak is from `benchmarks.soak`. Finished steps are kept.
+It needs `iot` from `benchmarks.commands`, and the runs of `benchmarks.soak`.
 """
 
 import shutil
@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gridrange
-from benchmarks.measure import measure
-from benchmarks.stock import print_table, scenarios, stocked
+from benchmarks.measure import GRIDRANGE, measure
+from benchmarks.stock import IOT, print_table, scenarios, stocked
 from capture.dataset.index import RUNS, Index
 from capture.runs import labelled_captures
 from fusion_model.card import CARD_FILE
@@ -34,8 +34,8 @@ LEFT_OUT = {"dos-deauth": "deauthenticate", "r2l": "guess-password"}
 def members(work: Path, *families: str, grid: str = "", split: str = "") -> list[Path]:
     """The dataset's short runs of some families of scenarios."""
     return [
-        work / "dataset" / RUNS / run.id
-        for run in Index.read(work / "dataset").runs
+        work / IOT / RUNS / run.id
+        for run in Index.read(work / IOT).runs
         if run.scenario.startswith(families or "")
         and grid in ("", run.grid)
         and split in ("", run.split)
@@ -55,8 +55,9 @@ def adapt(work: Path) -> None:
     attacked = [stocked(work, name, FACTORY, seed) for seed, name in enumerate(names, 8100)]
     adapted = work / "adapted"
     shutil.rmtree(adapted, ignore_errors=True)
-    usage = measure("adapt", *labelled_captures(normal)[0], "--wiring", normal, "--out", adapted)
-    print(f"adapting to an hour: {usage.wall_s:.1f} s, {usage.peak_mb:.0f} MB")
+    options = ["--wiring", normal, "--out", adapted]
+    usage = measure([*GRIDRANGE, "adapt", *labelled_captures(normal)[0], *options])
+    print(f"Adapting to an hour took {usage.wall_s:.1f} s.")
 
     def row(name: str, model: Path | None) -> list[object]:
         quiet, loud = (gridrange.evaluate(model, runs).detection for runs in (later, attacked))
@@ -109,7 +110,7 @@ def federated(folder: Path, sites: dict[str, list[Path]], *, dropping: bool) -> 
     shutil.rmtree(folder, ignore_errors=True)
 
     def start(*arguments: object) -> subprocess.Popen[str]:
-        command = [sys.executable, "-m", "gridrange", *map(str, arguments)]
+        command = [*GRIDRANGE, *map(str, arguments)]
         return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
     options = [f"--{name}={value}" for name, value in FEDERATED.items()]

@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 import gridrange
+from benchmarks.measure import GRIDRANGE
 from capture.runs import MANIFEST, Manifest
 from testbed.planner import make_plan
 from testbed.readiness import Readiness
@@ -56,7 +57,7 @@ def run(chosen: list[str], folder: Path) -> None:
     before = machine()
     with tempfile.TemporaryDirectory() as scratch:
         done = subprocess.run(
-            [sys.executable, "-m", "gridrange", "run", *chosen, "--out", folder],
+            [*GRIDRANGE, "run", *chosen, "--out", folder],
             capture_output=True, text=True, timeout=PATIENCE_S, env=environ | {"TMPDIR": scratch},
         )  # fmt: skip
         files = [*Path(scratch).iterdir(), *folder.glob(".*")]

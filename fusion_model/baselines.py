@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from capture.errors import UserError
+from fusion_model.runtime import Batch
 from fusion_model.settings import Settings
-from fusion_model.windows import Batch
 
 _FILE: Final = "estimator.skops"
 _TRUSTED: Final = [

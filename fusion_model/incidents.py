@@ -5,7 +5,7 @@ last ten seconds add up to the model's `alert_evidence`: at once if sure, and la
 """
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, groupby
@@ -32,6 +32,7 @@ _NOBODY: Final = ("0.0.0.0", "::", "255.255.255.255", "00:00:00:00:00:00", "ff:f
 @dataclass(eq=False)
 class _Incident:
     label: str
+    serial: int
     addresses: dict[str, None] = field(default_factory=dict)
     weights: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=EVIDENCE_S))
     slices: int = 0
@@ -59,8 +60,10 @@ class Incidents:
 
     def __init__(self, alert_evidence: float, tier: str) -> None:
         self._alert_evidence, self._tier = alert_evidence, tier
-        self._open: list[_Incident] = []
-        self._numbers = count(1)
+        self._open: dict[str, list[_Incident]] = defaultdict(list)
+        self._naming: dict[tuple[str, str], set[_Incident]] = {}
+        """The open incidents of a label that name an address."""
+        self._serials, self._numbers = count(), count(1)
 
     def observe(
         self,
@@ -92,26 +95,32 @@ class Incidents:
 
     def advance(self, clock_s: float) -> list[Alert]:
         """Close the incidents that have been quiet for long enough by `clock_s`."""
-        over = sorted(
-            (each for each in self._open if each.closes <= clock_s), key=lambda each: each.closes
-        )
-        self._open = [each for each in self._open if each.closes > clock_s]
+        over = [each for alike in self._open.values() for each in alike if each.closes <= clock_s]
+        over.sort(key=lambda each: (each.closes, each.serial))
+        for incident in over:
+            self._open[incident.label].remove(incident)
+            for key in ((incident.label, address) for address in incident.addresses):
+                self._naming[key].remove(incident)
+                if not self._naming[key]:
+                    del self._naming[key]
         return [self._tell(each, "closed", each.closes) for each in over if each.number]
 
     def _join(self, sighting: dict[str, Any]) -> _Incident:
         """The open incident of this label that shares an address, or a new one."""
-        addresses = [sighting[name] for name in ADDRESS_COLUMNS]
+        label, addresses = sighting["label"], [sighting[name] for name in ADDRESS_COLUMNS]
         addresses = [each for each in addresses if each and each not in _NOBODY]
-        alike = [each for each in self._open if each.label == sighting["label"]]
-        sharing = [each for each in alike if not each.addresses.keys().isdisjoint(addresses)]
+        alike = self._open[label]
+        sharing = [each for address in addresses for each in self._naming.get((label, address), ())]
         if sharing:
-            incident = max(sharing, key=lambda each: each.number is not None)
+            incident = min(sharing, key=lambda each: (each.number is None, each.serial))
         elif alike and (len(alike) >= _MOST_OPEN or not addresses):
             incident = alike[-1]
         else:
-            self._open.append(incident := _Incident(sighting["label"]))
+            alike.append(incident := _Incident(label, next(self._serials)))
         if len(incident.addresses) < _MOST_ADDRESSES:
-            incident.addresses.update(dict.fromkeys(addresses))
+            for address in addresses:
+                incident.addresses[address] = None
+                self._naming.setdefault((label, address), set()).add(incident)
         incident.slices += sighting["slices"]
         return incident
 
@@ -157,29 +166,23 @@ def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     confidence = verdicts.probabilities[flagged, predicted]
     times = slice_seconds(rows)[flagged] + 1
     order = np.lexsort((-confidence, times))
-    columns = rows.select(FLOW_COLUMNS)
-    found = columns.take(flagged[order]).to_struct_array().combine_chunks()
-    keys = {
-        "time": times[order],
-        "class": predicted[order],
-        **{
-            end: pc.coalesce(found.field(f"{end}_mac"), found.field(f"{end}_ip"))
-            for end in ("src", "dst")
-        },
+    found = rows.select(FLOW_COLUMNS).take(flagged[order])
+    ends = (pc.coalesce(found[f"{end}_mac"], found[f"{end}_ip"], "") for end in ("src", "dst"))
+    devices = [end.combine_chunks().dictionary_encode().indices.to_numpy() for end in ends]
+    keys = [times[order], predicted[order], *devices]
+    # Not Arrow's `group_by`, whose engine takes a tenth of a second to load in the first attack.
+    _, firsts, counts = np.unique(np.stack(keys), axis=1, return_index=True, return_counts=True)
+    places, counts = np.sort(firsts), counts[np.argsort(firsts)]
+    columns = {
+        **found.take(places).to_pydict(),
+        "time": times[order[places]].tolist(),
+        "label": [verdicts.classes[each] for each in predicted[order[places]]],
+        "slices": counts.tolist(),
+        "row": flagged[order[places]].tolist(),
+        "confidence": confidence[order[places]].tolist(),
     }
-    groups = pa.table(keys | {"place": np.arange(len(order))}).group_by(
-        list(keys), use_threads=False
-    )
-    firsts = groups.aggregate([("place", "min"), ("place", "count")]).sort_by("place_min")
-    for group in firsts.to_pylist():
-        place = group["place_min"]
-        yield found[place].as_py() | {
-            "time": group["time"],
-            "label": verdicts.classes[group["class"]],
-            "slices": group["place_count"],
-            "row": int(flagged[order[place]]),
-            "confidence": float(confidence[order[place]]),
-        }
+    for values in zip(*columns.values(), strict=True):
+        yield dict(zip(columns, values, strict=True))
 
 
 def _flow(sighting: dict[str, Any]) -> Flow:

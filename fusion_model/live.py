@@ -15,6 +15,7 @@ from capture.errors import UserError
 from capture.provenance.pcapng import ETHERNET, RADIOTAP, Writer
 
 _POLL_S: Final = 0.02
+_FULL_PIPE, _REFILL_S = 1 << 15, 0.002
 _STAMP_LAG_NS: Final = 10_000_000
 """How long a packet may take from its timestamp to the socket's queue."""
 _SNAP_BYTES: Final = 2048
@@ -45,9 +46,23 @@ class Pipe(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         while not self._drained:
             self._drained = self._stop.is_set()
-            if select.select([self._descriptor], [], [], 0 if self._drained else _POLL_S)[0]:
-                return os.readv(self._descriptor, [buffer])
+            if self._readable_within(0 if self._drained else _POLL_S):
+                return self._read_waiting(memoryview(buffer))
         return 0
+
+    def _readable_within(self, seconds: float) -> bool:
+        return bool(select.select([self._descriptor], [], [], seconds)[0])
+
+    def _read_waiting(self, buffer: memoryview) -> int:
+        """A pipe holds only 64 KiB, and a batch for each would halve the speed of a fast writer."""
+        filled = 0
+        while count := os.readv(self._descriptor, [buffer[filled:]]):
+            filled += count
+            if filled == len(buffer) or not self._readable_within(
+                _REFILL_S * (count >= _FULL_PIPE)
+            ):
+                break
+        return filled
 
 
 class Interface(io.RawIOBase):

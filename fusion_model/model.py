@@ -13,15 +13,15 @@ from capture.extras import require_extra
 from capture.features import SCHEMA_VERSION
 from fusion_model.card import Card
 from fusion_model.normal import Floats, Normal
-from fusion_model.runtime import LiteNetwork
+from fusion_model.runtime import Batch, LiteNetwork
 from fusion_model.settings import BASELINES
 from fusion_model.table import Table
-from fusion_model.windows import Batch, Inputs
+from fusion_model.windows import Inputs
 
 BUNDLED: Final = Path(__file__).with_name("bundled")
 EDGE_FOLDER: Final = "edge"
 Tier = Literal["both", "edge", "full"]
-_CHUNK_ROWS: Final = 4096
+_CHUNK_ROWS: Final = 1024
 
 
 @dataclass(frozen=True)

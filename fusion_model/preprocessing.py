@@ -102,16 +102,20 @@ class Preprocessing(BaseModel, frozen=True):
         return {group: np.flatnonzero(groups == group) for group in set(groups.tolist())}
 
     @cached_property
-    def _values(self) -> pa.Array:
-        return pa.array([category.value for category in self.categories], pa.string())
+    def _choices(self) -> dict[str, tuple[NDArray[np.intp], pa.Array]]:
+        """For each categorical feature, its places among the categories and their values."""
+        features = np.array([category.feature for category in self.categories], np.str_)
+        values = pa.array([category.value for category in self.categories], pa.string())
+        places = {name: np.flatnonzero(features == name) for name in set(features.tolist())}
+        return {name: (each, values.take(each)) for name, each in places.items()}
 
     def _one_hot(self, rows: pa.Table) -> NDArray[np.bool_]:
-        features = np.array([category.feature for category in self.categories], np.str_)
-        hot = np.zeros((len(rows), len(features)), bool)
-        for feature in set(features.tolist()) & set(rows.column_names):
-            columns = np.flatnonzero(features == feature)
-            codes = pc.index_in(rows[feature], self._values.take(columns)).to_numpy()
-            hot[:, columns] = codes[:, None] == np.arange(len(columns))
+        hot = np.zeros((len(rows), len(self.categories)), bool)
+        for feature in self._choices.keys() & set(rows.column_names):
+            columns, values = self._choices[feature]
+            codes = pc.index_in(rows[feature], values).fill_null(-1).to_numpy()
+            known = np.flatnonzero(codes >= 0)
+            hot[known, columns[codes[known]]] = True
         return hot
 
 

@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
-from fusion_model.windows import Batch
-
+Batch = dict[str, NDArray[Any]]
+"""A graph's inputs by name."""
 HEAD_FILE: Final = "head.tflite"
 ENCODER_FILE: Final = "encoder.tflite"
 

@@ -82,22 +82,23 @@ class Summaries:
 
     def totals(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """One line for each of the `DEVICE_FEATURES`, with its value at each key."""
-        running = np.zeros((len(self.keys) + 1, len(_SUMS)))
-        np.cumsum(self.values, axis=0, dtype=np.float64, out=running[1:])
-
-        def up_to(last: NDArray[np.int64]) -> NDArray[np.float64]:
-            return running.take(np.searchsorted(self.keys, last, side="right"), axis=0)
-
-        now = up_to(keys)
-        return np.hstack([now - up_to(keys - span) for span in _SPANS_S], dtype=np.float32).T
+        distinct, place = np.unique(keys, return_inverse=True)
+        latest, totals = np.searchsorted(self.keys, distinct), []
+        for span in _SPANS_S:
+            heard = latest + 1 - np.searchsorted(self.keys, distinct - span, side="right")
+            totals.append(self.values[latest])
+            for back in range(1, span):
+                rows = np.flatnonzero(heard > back)
+                totals[-1][rows] += self.values[latest[rows] - back]
+        return np.hstack(totals)[place].T
 
     def windows(self, keys: NDArray[np.int64]) -> NDArray[np.float32]:
         """The steps up to each key. Silence is zeros; before the capture, the mask is zero too."""
         wanted = keys[:, None] + np.arange(1 - SERIES_STEPS, 1)
         found = np.searchsorted(self.keys, wanted)
-        windows = np.empty((len(keys), SERIES_STEPS, SERIES_CHANNELS), np.float32)
-        heard = (self.keys[found] == wanted)[..., None]
-        windows[..., :-1] = np.log1p(self.values[found] * heard) / 4
+        windows = np.zeros((len(keys), SERIES_STEPS, SERIES_CHANNELS), np.float32)
+        heard = self.keys[found] == wanted
+        windows[heard, :-1] = np.log1p(self.values[found[heard]]) / 4
         windows[..., -1] = wanted % _DEVICE >= SERIES_STEPS
         return windows
 

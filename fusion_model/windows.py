@@ -5,17 +5,17 @@ the window's length.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_model.runtime import Batch
 from fusion_model.series import NO_SERIES, Summaries
 from fusion_model.settings import Context
 from fusion_model.table import Table
 
 FLOW_STEPS: Final = 10
-Batch = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)

@@ -2,3 +2,5 @@
 
 MAX_FLOWS = 100_000
 """The default size of the flow table."""
+BATCH_ROWS = 8192
+"""The most rows in a batch, by default."""

@@ -15,7 +15,7 @@ from capture.kernel.transpose import transpose
 if TYPE_CHECKING:
     from capture.flows.truth import Truth
 
-_STAGED_ROWS, _BATCH_ROWS = 256, 8192
+_STAGED_ROWS = 256
 _UNLABELLED = b"NeedManualLabel"  # CICFlowMeter's own word.
 _TEXTS = {text.name.lower(): text.value for text in Text}
 _TIME_TYPES = {
@@ -51,11 +51,11 @@ def _strings(values: tuple[str, ...]) -> pa.Array:
 class _Numbers:
     """The columns of one width, while they fill."""
 
-    def __init__(self, rows: Any, width: int, offsets: dict[str, int]) -> None:
+    def __init__(self, rows: Any, width: int, offsets: dict[str, int], most: int) -> None:
         self.names = list(offsets)
         self._fields = np.array([*offsets.values()], np.uint64)
         self._rows = rows.view(f"u{width}").reshape(len(rows), -1)
-        self._columns = self._allocate(_BATCH_ROWS)
+        self._columns = self._allocate(most)
 
     def _allocate(self, length: int) -> Any:
         # Arrow's pool reuses memory, where NumPy would fault in fresh pages for each batch.
@@ -67,7 +67,7 @@ class _Numbers:
 
     def take(self, count: int) -> Any:
         taken = self._allocate(count)
-        if count == _BATCH_ROWS:
+        if count == self._columns.shape[1]:
             taken, self._columns = self._columns, taken
         else:
             taken[:] = self._columns[:, :count]
@@ -80,8 +80,11 @@ class BatchMaker:
     The kernel writes into `rows`, which is small enough to stay in the processor's cache.
     """
 
-    def __init__(self, columns: ColumnSet, slice_s: float | None, truth: "Truth | None") -> None:
+    def __init__(
+        self, columns: ColumnSet, slice_s: float | None, truth: "Truth | None", batch_rows: int
+    ) -> None:
         self._columns, self._truth = columns, truth
+        self._most = most = max(batch_rows, _STAGED_ROWS)
         self._headers = headers(columns, labelled=truth is not None)
         self._types = {name: self._type(name) for name in self._headers.values()}
         self.schema = pa.schema(
@@ -102,9 +105,9 @@ class BatchMaker:
         for name, (width, offset) in _places().items():
             if name in self._types or (name == "mark" and truth):
                 offsets.setdefault(width, {})[name] = offset
-        self._numbers = [_Numbers(self.rows, *each) for each in offsets.items()]
+        self._numbers = [_Numbers(self.rows, *each, most) for each in offsets.items()]
         self._texts = {
-            name: (np.zeros(_BATCH_ROWS + 1, np.int32), np.empty(_BATCH_ROWS * LONGEST_TEXT, "u1"))
+            name: (np.zeros(most + 1, np.int32), np.empty(most * LONGEST_TEXT, "u1"))
             for name in _TEXTS
             if name in self._types
         }
@@ -114,7 +117,7 @@ class BatchMaker:
     @property
     def is_full(self) -> bool:
         """Whether `make` must come before the next `append`."""
-        return self.count + _STAGED_ROWS > _BATCH_ROWS
+        return self.count + _STAGED_ROWS > self._most
 
     def append(self, count: int) -> None:
         """Add the first `count` of `rows` to the batch."""

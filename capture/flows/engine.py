@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from capture.columns import COLUMN_SETS, ColumnSet
 from capture.errors import UserError
-from capture.flows import MAX_FLOWS
+from capture.flows import BATCH_ROWS, MAX_FLOWS
 from capture.flows.batches import BatchMaker
 from capture.flows.container import Chunk, Container
 from capture.flows.lines import csv_lines
@@ -59,6 +59,7 @@ class FlowEngine:
         slice_s: float | None = None,
         labels: Sequence[Any] | None = None,
         max_flows: int = MAX_FLOWS,
+        batch_rows: int = BATCH_ROWS,
     ) -> None:
         _check_options(columns, slice_s, max_flows)
         _announce_compiling()
@@ -68,7 +69,7 @@ class FlowEngine:
             from capture.flows.truth import Truth  # It loads Arrow's compute layer, which is slow.
 
             self._truth = Truth(self._sources, list(labels))
-        self._maker = BatchMaker(columns, slice_s, self._truth)
+        self._maker = BatchMaker(columns, slice_s, self._truth, batch_rows)
         self.schema: pa.Schema = self._maker.schema
 
         self._states: Any = np.zeros(1, State.dtype)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from capture.columns import ColumnSet
-from capture.flows import MAX_FLOWS
+from capture.flows import BATCH_ROWS, MAX_FLOWS
 from capture.flows.engine import FlowEngine, Summary
 from capture.flows.inputs import Capture, find_inputs
 
@@ -34,6 +34,7 @@ class FlowStream:
         slice_s: float | None = None,
         labels: Sequence[Any] | None = None,
         max_flows: int = MAX_FLOWS,
+        batch_rows: int = BATCH_ROWS,
         live: bool = False,
         progress: Progress | None = None,
     ) -> None:
@@ -45,6 +46,7 @@ class FlowStream:
             slice_s=slice_s,
             labels=labels,
             max_flows=max_flows,
+            batch_rows=batch_rows,
         )
         self._live, self._progress = live, progress
         self.schema: pa.Schema = self._engine.schema

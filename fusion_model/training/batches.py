@@ -6,8 +6,8 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_model.runtime import Batch
 from fusion_model.training.balance import BENIGN, SOME_ATTACK, Examples
-from fusion_model.windows import Batch
 
 _LONGEST_STRETCH: Final = 64
 _ROWS_A_SERIES: Final = 8

@@ -12,12 +12,12 @@ from capture.errors import UserError
 from capture.output import whole_file
 from fusion_model.card import Epoch
 from fusion_model.progress import Report
+from fusion_model.runtime import Batch
 from fusion_model.settings import Settings
 from fusion_model.training.backend import keras
 from fusion_model.training.balance import Examples
 from fusion_model.training.batches import batches
 from fusion_model.training.team import Team
-from fusion_model.windows import Batch
 
 _FEWEST_STEPS: Final = 30
 _STEPS_WORTH_COMPILING: Final = 1500

@@ -1,6 +1,7 @@
 """`gridrange detect`."""
 
 import signal
+import sys
 from pathlib import Path
 from threading import Event
 from typing import Annotated
@@ -30,6 +31,7 @@ def command(
     stop = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
+    _keep_pandas_out()
 
     from fusion_model.alerts import Alert
     from fusion_model.progress import to_stderr
@@ -57,3 +59,20 @@ def command(
         to_stderr(f"warning: {warning}")
     counts = f"{result.packets:,} packets, {result.slices:,} slices, {result.dropped:,} dropped"
     to_stderr(f"incidents: {len(result.alerts)} ({counts})")
+
+
+def _keep_pandas_out() -> None:
+    """Arrow imports pandas just to recognise its types, unless the first attempt fails.
+
+    That would cost the detector a sixth of its memory. Code that asks for pandas still gets it.
+    """
+    import pyarrow as pa
+
+    class Refusal:
+        def find_spec(self, name: str, *_: object, **__: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    pa.array([])
+    sys.meta_path.remove(refusal)

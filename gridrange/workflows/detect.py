@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 from capture.errors import UserError
 from capture.flows import MAX_FLOWS
@@ -18,6 +19,9 @@ from fusion_model.live import Interface, Pipe
 from fusion_model.model import load_model
 from fusion_model.progress import Report, silently
 from gridrange.wiring import read_wiring
+
+_Item = TypeVar("_Item")
+_BATCH_ROWS = 2048  # Larger batches are hardly faster, and take 80 MB more.
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,9 @@ def detect(
         listener = stack.enter_context(Interface(interface, stop)) if interface else None
         inputs: list[Any] = [listener] if listener else [_opened(p, stop, stack) for p in paths]
         live = any(isinstance(each, Interface | Pipe) for each in inputs)
-        stream = FlowStream(inputs, slice_s=1.0, max_flows=max_flows, live=live)
+        stream = FlowStream(
+            inputs, slice_s=1.0, max_flows=max_flows, batch_rows=_BATCH_ROWS, live=live
+        )
         eve = stack.enter_context(_alert_file(Path(output))) if output else None
 
         def tell(alerts: list[Alert]) -> None:
@@ -78,11 +84,14 @@ def detect(
                     raised.append(alert)
                 on_alert(alert)
 
+        batches: Iterator[Any] = ((batch, stream.complete_until_ns / 1e9) for batch in stream)
+        if not live:
+            batches = _one_ahead(batches, stack.enter_context(ThreadPoolExecutor(1)))
         try:
-            for number, batch in enumerate(stream):
+            for number, (batch, clock_s) in enumerate(batches):
                 if listener and not number:
                     progress(f"listening on {interface}")
-                tell(detector.feed(batch, stream.complete_until_ns / 1e9))
+                tell(detector.feed(batch, clock_s))
                 if stop.is_set() and not live:
                     progress("stopped before the end of the input")
                     break
@@ -91,10 +100,19 @@ def detect(
             tell(detector.finish())
             raise
         tell(detector.finish())
-        summary, dropped = stream.summary, listener.dropped if listener else 0
+        dropped = listener.dropped if listener else 0
+    summary = stream.summary
     lost = [f"{dropped:,} packets were dropped unseen, because the detector fell behind"]
     warnings = summary.warnings + (lost if dropped else [])
     return Detection(summary.packets, summary.flows, dropped, raised, warnings, drift)
+
+
+def _one_ahead(items: Iterator[_Item], thread: ThreadPoolExecutor) -> Iterator[_Item]:
+    """Make each item on another core while the one before it is used."""
+    coming = thread.submit(next, items, None)
+    while (item := coming.result()) is not None:
+        coming = thread.submit(next, items, None)
+        yield item
 
 
 def _opened(path: Path | str, stop: Event, stack: ExitStack) -> Pipe | Path | str:
