@@ -22,18 +22,18 @@ class _Signature(NamedTuple):
     severity: int
 
 
-# Techniques are from ATT&CK for ICS, but for password guessing, which only Enterprise lists.
+# From ATT&CK for ICS. A label that covers both commands and reports has their parent technique.
 _SIGNATURES: Final = {
     "dos": _Signature("Denial of service", "T0814", 1),
     "mitm": _Signature("Adversary in the middle", "T0830", 1),
-    "replay": _Signature("Replayed messages", "T0855", 1),
-    "injection": _Signature("False data or commands", "T0856", 1),
+    "replay": _Signature("Replayed messages", "T1692", 1),
+    "injection": _Signature("False data or commands", "T1692", 1),
     "probe": _Signature("Scanning", "T0846", 2),
-    "r2l": _Signature("Attempt to gain access", "T1110", 2),
+    "r2l": _Signature("Attempt to gain access", "T1694.001", 2),
     "u2r": _Signature("Privilege escalation", "T0890", 1),
 }
 _UNKNOWN: Final = _Signature("Anomalous traffic", "", 2)
-_PROTOCOLS: Final = {1: "ICMP", 6: "TCP", 17: "UDP", 58: "IPv6-ICMP"}
+_PROTOCOLS: Final = {1: "ICMP", 6: "TCP", 17: "UDP", 58: "IPv6-ICMP", 132: "SCTP"}
 _FIRST_SIGNATURE_ID: Final = 1_900_000
 
 
@@ -54,7 +54,7 @@ class Flow:
         fields: dict[str, Any] = {"src_ip": self.src_ip, "dest_ip": self.dest_ip}
         if self.protocol:
             fields["proto"] = _PROTOCOLS.get(self.protocol, str(self.protocol))
-        if self.protocol in (6, 17):
+        if self.protocol in (6, 17, 132):
             fields |= {"src_port": self.src_port, "dest_port": self.dest_port}
         if self.protocol and self.src_ip and self.dest_ip:
             ports = (self.src_port, self.dest_port) if self.protocol in _PROTOCOLS else (None, None)

@@ -64,7 +64,7 @@ def local_workers(jobs: int | None, engine: str, network: str) -> Iterator[Worke
 def _make_on_worker(plan: Plan, engine: str, network: str) -> tuple[str, Path, dict[str, int]]:
     from distributed import get_worker
 
-    # Dask empties a worker's own folder when that worker dies.
+    # If the worker dies, Dask purges its folder when another starts on that machine.
     worker = get_worker()
     folder = Path(tempfile.mkdtemp(dir=worker.local_directory))
     try:

@@ -59,6 +59,11 @@ def test_an_alert_is_suricata_eve_and_reads_back(tmp_path):
     assert read_eve(tmp_path / "eve.json") == [alert]
 
 
+def test_a_flow_of_any_protocol_has_its_community_id():
+    flows = [Flow("10.0.0.1", "10.0.0.2", 8, 0, protocol) for protocol in range(1, 256)]
+    assert len({flow.eve()["community_id"] for flow in flows}) == len(flows)
+
+
 def test_another_tools_alerts_are_scored_against_a_run(fresh_runs, tmp_path):
     run, path = fresh_runs["dos"], tmp_path / "eve.json"
     alert = {"timestamp": "2027-01-15T09:00:26.000000+0100", "event_type": "alert"}
