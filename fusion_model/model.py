@@ -59,6 +59,9 @@ class Model:
         else:
             self._scorer = LiteNetwork(folder, has_encoder=card.settings.context != "none")
 
+    def __repr__(self) -> str:
+        return f"<{self.card.settings.arch} for {', '.join(self.card.classes)}, in {self.folder}>"
+
     @property
     def tier_name(self) -> str:
         """The tier that gives this model's verdicts."""
@@ -116,8 +119,10 @@ class Model:
 
 
 def load_model(folder: Path | str | None = None) -> Model:
-    """The model in `folder`, or the bundled one."""
-    folder = BUNDLED if folder is None else Path(folder)
+    """The model in `folder`, or the bundled one for None or the word `bundled`."""
+    if folder is None or (str(folder) == BUNDLED.name and not Path(folder).exists()):
+        folder = BUNDLED
+    folder = Path(folder)
     card = Card.read(folder)
     if card.feature_schema != SCHEMA_VERSION:
         raise UserError(

@@ -10,7 +10,7 @@ from typing import Final
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from capture.errors import UserError
 from capture.labels import LABELS
@@ -46,7 +46,7 @@ class Evaluation(BaseModel):
     scores: RowScores | None
     subsets: dict[str, dict[str, Subset]]
     detection: Score | None
-    history: list[Epoch]
+    history: list[Epoch] = Field(repr=False)
     notes: list[str]
 
 

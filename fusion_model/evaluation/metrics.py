@@ -4,7 +4,7 @@ from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 _CURVE_POINTS: Final = 200
 _SWEEP: Final = np.arange(1, 100) / 100
@@ -58,8 +58,8 @@ class RowScores(BaseModel):
     classes: dict[str, ClassScores]
     confusion: list[list[int]]
     """True class by predicted class, in the order of `classes`."""
-    curves: Curves | None
-    sweep: Curves | None
+    curves: Curves | None = Field(repr=False)
+    sweep: Curves | None = Field(repr=False)
 
 
 def row_scores(

@@ -22,9 +22,8 @@ def command(
     from fusion_model.evaluation.page import print_listings
     from gridrange.workflows.evaluate import evaluate
 
-    folder = None if model == "bundled" and not Path(model).exists() else model
     evaluation = evaluate(
-        folder, data, tier=tier, wiring=wiring, predictions=predictions, report=report
+        model, data, tier=tier, wiring=wiring, predictions=predictions, report=report
     )
     if as_json:
         print(evaluation.model_dump_json())

@@ -4,13 +4,15 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from gridrange.options import Data
 
 _STUDIES = "comparison, learning-rate, ablations, throughput, fusion, origin or unseen-attacks"
 
 
 def command(
-    data: Annotated[list[Path], Argument(help="Runs, datasets, NSL-KDD or CICIDS2017 files.")],
+    data: Data,
     out: Annotated[Path, Option(help="Folder for the results.")],
     only: Annotated[list[str] | None, Option(help=f"{_STUDIES}; may be repeated.")] = None,
     arch: Annotated[list[str] | None, Option(help="A model to compare; may be repeated.")] = None,

@@ -24,6 +24,7 @@ from gridrange.datasets.merged import read_records, write_merged
 from gridrange.datasets.workers import choice_for, cluster_workers, local_workers
 from gridrange.production import extract_flows
 from gridrange.progress import Report, silent
+from gridrange.summary import dataset_summary
 from gridrange.workflows.audit import audit_indexed
 
 _MARK, _LOCK = ".gridrange-dataset", ".lock"
@@ -36,6 +37,9 @@ class Dataset:
     folder: Path
     index: Index
     audit: Audit
+
+    def __repr__(self) -> str:
+        return dataset_summary(self.index, self.folder).strip()
 
     def rows(self, split: Split, columns: list[str] | None = None) -> pd.DataFrame:
         """A split's table."""

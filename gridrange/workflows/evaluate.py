@@ -23,7 +23,7 @@ def evaluate(
     predictions: Path | str | None = None,
     report: Path | str | None = None,
 ) -> Evaluation:
-    """Score the model in a folder, or the bundled one for None, on `data`.
+    """Score the model in a folder, or `bundled`, on `data`.
 
     `predictions` names a CSV file for one row per input row, in order, and `report` an HTML page.
     """

@@ -23,6 +23,7 @@ from gridrange.production import produce
 from gridrange.progress import Report, silent
 from gridrange.report import write_report
 from gridrange.report.story import finished_story
+from gridrange.summary import summary
 from gridrange.wiring import wiring_of
 from testbed.planner import make_plan
 from testbed.readiness import Readiness
@@ -37,6 +38,9 @@ class Run:
     folder: Path
     manifest: runs.Manifest
     alerts: list[Alert]
+
+    def __repr__(self) -> str:
+        return summary(self.manifest, self.folder).strip()
 
     def flows(self) -> pd.DataFrame:
         """The labelled one-second slices."""

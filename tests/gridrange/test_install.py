@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import gridrange
+
 CHECKOUT = Path(__file__).parents[2]
 HEAVY = {"numba", "numpy", "pandas", "pyarrow", "pydantic", "scapy", "tensorflow", "keras"}
 
@@ -81,6 +83,14 @@ def test_only_extras_ask_for_the_heavy_libraries():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     heavy = ("tensorflow", "keras", "dask", "distributed", "scikit-learn")
     assert not [name for name in project["dependencies"] if name.startswith(heavy)]
+
+
+def test_every_command_is_a_function_that_a_notebook_can_complete():
+    from gridrange.cli import app
+
+    assert {command.name for command in app.registered_commands} == {*dir(gridrange)} - {
+        "UserError"
+    }
 
 
 def test_help_imports_nothing_heavy():
