@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 
 from capture.errors import UserError
+from capture.features import names
 from capture.kernel.jit import be32, kernel
 from tests.capture.flows.samples import everything
 from tests.capture.flows.traffic import extract, packets_in, pcap, pcapng, spaced
@@ -40,7 +41,8 @@ def check(capture, rng):
     for name in table.column_names:
         if pa.types.is_floating(table.schema.field(name).type):
             values = table[name].to_numpy()
-            assert np.all(np.isfinite(values) & (values >= 0)), name
+            signed = name in names("report")  # A generator's power is negative.
+            assert np.all(np.isfinite(values) & (signed | (values >= 0))), name
     return summary.packets
 
 
