@@ -75,11 +75,11 @@ class Incidents:
         alerts = []
         for time, sightings in groupby(_sightings(rows, verdicts), key=lambda each: each["time"]):
             alerts += self.advance(time - 1)
-            surest: dict[_Incident, dict[str, Any]] = {}
+            seen: dict[_Incident, list[dict[str, Any]]] = defaultdict(list)
             for sighting in sightings:
-                surest.setdefault(self._join(sighting), sighting)
-            for incident, sighting in surest.items():
-                confidence = sighting["confidence"]
+                seen[self._join(sighting)].append(sighting)
+            for incident, own in seen.items():
+                confidence = own[0]["confidence"]
                 weight = -math.log(max(1 - confidence, math.exp(-MOST_WEIGHT)))
                 if incident.weights and incident.last_seen == time:
                     weight = max(weight, incident.weights.pop()[1])
@@ -87,7 +87,9 @@ class Incidents:
                 incident.confidence = max(incident.confidence, confidence)
                 if incident.number is None and incident.evidence >= self._alert_evidence:
                     incident.number = next(self._numbers)
-                    incident.flow, incident.reasons = _flow(sighting), explain(sighting["row"])
+                    # A flood also shows on the air, but its IP flow tells an operator more.
+                    shown = next((each for each in own if each["protocol"] > 0), own[0])
+                    incident.flow, incident.reasons = _flow(shown), explain(shown["row"])
                     alerts.append(self._tell(incident, "new", time))
                 elif incident.number is not None and time >= incident.told + _UPDATE_S:
                     alerts.append(self._tell(incident, "update", time))
@@ -158,7 +160,10 @@ def spans_of(alerts: Iterable[Alert]) -> dict[int | None, tuple[float, float]]:
 
 
 def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
-    """The surest flagged row for each second, label and pair of devices; by time, surest first."""
+    """The surest flagged row, with IP and without, for each second, label and pair of devices.
+
+    They come by time, and then surest first.
+    """
     flagged = np.flatnonzero(verdicts.flagged)
     if not len(flagged):
         return
@@ -169,7 +174,7 @@ def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     found = rows.select(FLOW_COLUMNS).take(flagged[order])
     ends = (pc.coalesce(found[f"{end}_mac"], found[f"{end}_ip"], "") for end in ("src", "dst"))
     devices = [end.combine_chunks().dictionary_encode().indices.to_numpy() for end in ends]
-    keys = [times[order], predicted[order], *devices]
+    keys = [times[order], predicted[order], np.asarray(found["protocol"]) > 0, *devices]
     # Not Arrow's `group_by`, whose engine takes a tenth of a second to load in the first attack.
     _, firsts, counts = np.unique(np.stack(keys), axis=1, return_index=True, return_counts=True)
     places, counts = np.sort(firsts), counts[np.argsort(firsts)]

@@ -1,6 +1,6 @@
 """A distribution feeder as data: buses, the branches between them and the appliances on them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
@@ -42,7 +42,7 @@ class Appliance(BaseModel):
     rated_kvar: float
 
 
-Element = Line | Transformer | Appliance
+Element = Annotated[Line | Transformer | Appliance, Field(discriminator="kind")]
 
 SETTINGS: dict[str, tuple[int, int, int]] = {
     "line": (0, 1, 1),

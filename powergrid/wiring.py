@@ -45,7 +45,7 @@ class Wiring(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    format_version: Literal[1] = 1
+    format_version: int = Field(1, ge=1, le=1)
     feeder: Feeder
     master: Address
     instruments: list[Instrument] = Field(min_length=1)
@@ -57,6 +57,8 @@ class Wiring(BaseModel):
         wanted |= {each.upstream for each in elements.values() if not isinstance(each, Appliance)}
         if missing := wanted - set(buses):
             raise ValueError(f"the feeder has no bus named {min(missing)!r}")
+        if misnamed := [key for key, element in elements.items() if element.name != key]:
+            raise ValueError(f"the element {misnamed[0]!r} has another `name` inside")
         if missing := {instrument.element for instrument in self.instruments} - set(elements):
             raise ValueError(f"the feeder has no element named {min(missing)!r}")
         if len({instrument.ip for instrument in self.instruments}) < len(self.instruments):

@@ -65,7 +65,7 @@ def validate(data: dict[str, Any], model: type[Model], source: str) -> Model:
         # A mistyped key also leaves a field missing, and a range fails as a plain number too.
         fault = min(error.errors(), key=_telling_first)
         field = _field(fault["loc"], data, fault["type"] == "missing")
-        raise UserError(f"{source}: {field}: {_explain(fault, model)}") from error
+        raise UserError(": ".join(filter(None, (source, field, _explain(fault, model))))) from error
 
 
 def _telling_first(fault: ErrorDetails) -> tuple[bool, bool]:
@@ -97,7 +97,8 @@ def _explain(fault: ErrorDetails, model: type[BaseModel]) -> str:
         case "missing":
             return "this is required"
     message = fault["msg"].removeprefix("Value error, ")
-    return f"{message[0].lower()}{message[1:]} (it is {str(fault['input'])[:60]})"
+    found = f" (it is {str(fault['input'])[:60]})" if fault["loc"] else ""
+    return f"{message[0].lower()}{message[1:]}{found}"
 
 
 def _fields_at(location: tuple[int | str, ...], model: type[BaseModel]) -> list[str]:

@@ -23,6 +23,8 @@ MOST_CHARACTERS: Final = 2_000_000_000
 _FEWEST_COLUMNS: Final = 20
 _MOST_TITLE_LINES: Final = 200
 _SEPARATORS: Final = ",;\t|"
+_COMMENT: Final = re.compile(r"%|#(?![^\sa-z,;|]*[,;\t|])")
+"""A first cell such as #N/A or #REF! is a spreadsheet's, and its row is data."""
 _MISSING: Final = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
 _NUMBER: Final = r"^[+-]?(inf|infinity|nan|(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)$"
 
@@ -94,7 +96,7 @@ def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
     numbered = [
         (number, line)
         for number, line in enumerate(_text(path).split("\n"), start=1)
-        if line.strip(f'{_SEPARATORS} "\r\x1a') and not line.startswith(("%", "#"))
+        if line.strip(f'{_SEPARATORS} "\r\x1a') and not _COMMENT.match(line)
     ]
     start, separator = _table_start(path, [line for _, line in numbered[:_MOST_TITLE_LINES]], names)
     first = _cells(numbered[start][1], separator)

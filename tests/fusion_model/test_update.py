@@ -80,6 +80,7 @@ def test_corrections_as_people_save_them(tmp_path):
     for text, cause in (
         ("3,benign\n", "no header with the columns incident and label"),
         ("incident,label\n3,fine\n", "line 2: unknown label 'fine'"),
+        ("# a comment, kept\nincident,label\n#REF!,dos\n", "line 3: incident is '#REF!'"),
         ("incident,label\n,dos\n", "line 2: the incident must be its number"),
         ("incident,label\n3,dos\n3,mitm\n", "line 3: incident 3 already has another label"),
     ):

@@ -33,7 +33,8 @@ def test_an_attack_succeeds_and_is_caught(warp, made_once, scenario):
     (attack,) = manifest.attacks
     assert attack.succeeded
     assert manifest.detection["attacks"][0]["caught"]
-    alerts = map(json.loads, (folder / "alerts.jsonl").read_text().splitlines())
+    alerts = list(map(json.loads, (folder / "alerts.jsonl").read_text().splitlines()))
+    assert scenario != "dos" or alerts[0]["proto"] == "UDP"
     assert scenario in {label for alert in alerts for label in alert["alert"]["metadata"]["label"]}
     assert printed.index("ALERT at") < printed.index("Attack:")
     for expected in (attack.evidence["summary"], "caught after", str(folder)):

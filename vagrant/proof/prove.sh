@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Builds a box, boots it with the project's Vagrantfile, runs `mitm` on the VM's own virtual radios,
-# checks the results from the host, and destroys the VM. docs/vm.md says what it needs.
+# Builds a box, boots it with the project's Vagrantfile, runs `mitm` and builds a dataset on the
+# VM's own virtual radios, checks the results from the host, and destroys the VM. docs/vm.md says
+# what it needs.
 #
 #   sudo MININET_WIFI=CHECKOUT vagrant/proof/prove.sh WORK [--hold]
 #
@@ -81,6 +82,16 @@ for pair in ${PROOF_RUNS:-vagrant:mininet-wifi root:hwsim}; do
     --network $network --size 16 --duration 60 --out $run" </dev/null | tee "$PROOF_WORK/output"
   "$python" "$here/check_run.py" "../$run" "$network" "$PROOF_WORK/output"
 done
+
+step "Detecting from a pipe, which must repeat the last run's live alerts"
+vagrant ssh --no-tty -c "cat $run/air.pcapng | gridrange detect $run/capture.pcapng - \
+  --wiring $run -o runs/piped.jsonl" </dev/null
+cmp "../$run/alerts.jsonl" ../runs/piped.jsonl
+
+step "Building a small dataset"
+vagrant ssh --no-tty -c "gridrange dataset vagrant/proof/campaign.yaml --engine host \
+  --network hwsim --out runs/dataset" </dev/null
+"$python" "$here/check_dataset.py" ../runs/dataset
 
 step "Checking that the runs left nothing behind, and that NetworkManager saw no radio"
 vagrant ssh --no-tty -c "sudo /vagrant/vagrant/proof/check-machine.sh" </dev/null
