@@ -39,6 +39,7 @@ class _Incident:
     confidence: float = 0.0
     number: int | None = None
     told: int = 0
+    only_echoes: bool = True
     reasons: tuple[str, ...] = ()
     flow: Flow = field(default_factory=Flow)
 
@@ -79,13 +80,13 @@ class Incidents:
             for sighting in sightings:
                 seen[self._join(sighting)].append(sighting)
             for incident, own in seen.items():
-                confidence = own[0]["confidence"]
+                confidence = max(each["confidence"] for each in own)
                 weight = -math.log(max(1 - confidence, math.exp(-MOST_WEIGHT)))
                 if incident.weights and incident.last_seen == time:
                     weight = max(weight, incident.weights.pop()[1])
                 incident.weights.append((time, weight))
                 incident.confidence = max(incident.confidence, confidence)
-                if incident.number is None and incident.evidence >= self._alert_evidence:
+                if incident.number is None and self._is_news(incident):
                     incident.number = next(self._numbers)
                     # A flood also shows on the air, but its IP flow tells an operator more.
                     shown = next((each for each in own if each["protocol"] > 0), own[0])
@@ -107,6 +108,18 @@ class Incidents:
                     del self._naming[key]
         return [self._tell(each, "closed", each.closes) for each in over if each.number]
 
+    def _is_news(self, incident: _Incident) -> bool:
+        """Whether it has the evidence, and does not just echo one that is raised and going on.
+
+        An echo is the air's encrypted copy of what the wire carries. It names only radios, such as
+        a far access point that repeats a broadcast, and so may share no address with its cause.
+        """
+        if incident.evidence < self._alert_evidence:
+            return False
+        since = incident.last_seen - EVIDENCE_S
+        raised = (each for each in self._open[incident.label] if each.number)
+        return not (incident.only_echoes and any(each.last_seen > since for each in raised))
+
     def _join(self, sighting: dict[str, Any]) -> _Incident:
         """The open incident of this label that shares an address, or a new one."""
         label, addresses = sighting["label"], [sighting[name] for name in ADDRESS_COLUMNS]
@@ -119,6 +132,7 @@ class Incidents:
             incident = alike[-1]
         else:
             alike.append(incident := _Incident(label, next(self._serials)))
+        incident.only_echoes &= sighting["echo"]
         if len(incident.addresses) < _MOST_ADDRESSES:
             for address in addresses:
                 incident.addresses[address] = None
@@ -162,7 +176,7 @@ def spans_of(alerts: Iterable[Alert]) -> dict[int | None, tuple[float, float]]:
 def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     """The surest flagged row, with IP and without, for each second, label and pair of devices.
 
-    They come by time, and then surest first.
+    They come by time, with echoes last, and then surest first.
     """
     flagged = np.flatnonzero(verdicts.flagged)
     if not len(flagged):
@@ -170,11 +184,13 @@ def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     predicted = verdicts.predicted[flagged]
     confidence = verdicts.probabilities[flagged, predicted]
     times = slice_seconds(rows)[flagged] + 1
-    order = np.lexsort((-confidence, times))
+    echoes = np.asarray(pc.equal(rows["service"].take(flagged), "wifi_data"))
+    order = np.lexsort((-confidence, echoes, times))
     found = rows.select(FLOW_COLUMNS).take(flagged[order])
     ends = (pc.coalesce(found[f"{end}_mac"], found[f"{end}_ip"], "") for end in ("src", "dst"))
     devices = [end.combine_chunks().dictionary_encode().indices.to_numpy() for end in ends]
-    keys = [times[order], predicted[order], np.asarray(found["protocol"]) > 0, *devices]
+    has_ip = np.asarray(found["protocol"]) > 0
+    keys = [times[order], predicted[order], has_ip, echoes[order], *devices]
     # Not Arrow's `group_by`, whose engine takes a tenth of a second to load in the first attack.
     _, firsts, counts = np.unique(np.stack(keys), axis=1, return_index=True, return_counts=True)
     places, counts = np.sort(firsts), counts[np.argsort(firsts)]
@@ -182,6 +198,7 @@ def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
         **found.take(places).to_pydict(),
         "time": times[order[places]].tolist(),
         "label": [verdicts.classes[each] for each in predicted[order[places]]],
+        "echo": echoes[order[places]].tolist(),
         "slices": counts.tolist(),
         "row": flagged[order[places]].tolist(),
         "confidence": confidence[order[places]].tolist(),

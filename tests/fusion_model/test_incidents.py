@@ -1,0 +1,40 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from fusion_model.incidents import incidents_of
+from fusion_model.model import Verdicts
+
+NO_IP = dict.fromkeys(("src_ip", "dst_ip", "conflicting_mac")) | {"protocol": -1}
+FLOOD = NO_IP | {"src_ip": "10.0.0.9", "dst_ip": "10.0.0.2", "protocol": 17, "service": "other"}
+FLOOD |= {"src_mac": "02:09", "dst_mac": "02:02"}
+ON_THE_AIR = NO_IP | {"src_mac": "02:09", "dst_mac": "02:a1", "service": "wifi_data"}
+FAR_AWAY = ON_THE_AIR | {"src_mac": "02:a2", "dst_mac": "ff:ff:ff:ff:ff:ff"}
+
+
+def raised(*kinds):
+    """Each kind of row comes for five seconds, and the first is the surest."""
+    rows = [
+        kind | {"slice_start": second, "src_port": 1, "dst_port": 2}
+        for second in range(5)
+        for kind in kinds
+    ]
+    table = pa.Table.from_pylist(rows)
+    types = {name: pa.string() for name in ("src_ip", "dst_ip", "conflicting_mac")}
+    types["slice_start"] = pa.timestamp("s")
+    table = table.cast(pa.schema({f.name: types.get(f.name, f.type) for f in table.schema}))
+    doubts = np.tile(np.float32(1e-5) * np.arange(1, len(kinds) + 1), 5)
+    verdicts = Verdicts(["benign", "dos"], np.stack([doubts, 1 - doubts], axis=1), doubts > 0)
+    return [alert.flow for alert in incidents_of(table, verdicts, 9) if alert.status == "new"]
+
+
+def test_a_flood_and_its_echoes_are_one_alert_about_its_ip_flow():
+    (flow,) = raised(FAR_AWAY, ON_THE_AIR, FLOOD)
+    assert (flow.src_ip, flow.dest_ip) == ("10.0.0.9", "10.0.0.2")
+
+
+@pytest.mark.parametrize(
+    ("kinds", "count"), [([FAR_AWAY], 1), ([FLOOD, FAR_AWAY | {"service": "wifi_management"}], 2)]
+)
+def test_an_attack_on_the_air_is_no_echo(kinds, count):
+    assert len(raised(*kinds)) == count
