@@ -16,7 +16,7 @@ import gridrange
 from benchmarks.measure import GRIDRANGE, measure
 from benchmarks.stock import IOT, print_table, scenarios, stocked
 from capture.dataset.index import RUNS, Index
-from capture.runs import labelled_captures
+from capture.runs import Manifest, labelled_captures
 from fusion_model.card import CARD_FILE
 from fusion_model.evaluation.evaluate import Evaluation
 
@@ -78,10 +78,12 @@ def adapt(work: Path) -> None:
     )
 
 
+def has_left_out(run: Path) -> bool:
+    return any(attack.kind in LEFT_OUT.values() for attack in Manifest.read(run).attacks)
+
+
 def update(work: Path) -> None:
-    known = [
-        run for run in members(work, split="train") if not run.name.startswith(tuple(LEFT_OUT))
-    ]
+    known = [run for run in members(work, split="train") if not has_left_out(run)]
     steps = {"without them": trained(work / "partial", known, **SMALL)}
     for family in LEFT_OUT:
         base, folder, began = [*steps.values()][-1], work / f"with-{family}", time.monotonic()
@@ -89,7 +91,7 @@ def update(work: Path) -> None:
         gridrange.update(members(work, family, split="train"), out=folder, model=base)
         steps[f"updated with `{family}` ({time.monotonic() - began:.0f} s)"] = folder
     fresh = sorted((work / "soak").iterdir())
-    old = [run for run in fresh if not run.name.startswith(tuple(LEFT_OUT))]
+    old = [run for run in fresh if not has_left_out(run)]
     labels = ("benign", "dos", "mitm", "replay", "injection", "probe")
 
     def recalls(model: Path) -> Iterator[str]:

@@ -31,6 +31,8 @@ class Examples:
     """A number for each real row's service."""
     circumstances: NDArray[np.intp]
     """The places of the `CIRCUMSTANCES` among the inputs."""
+    remembered: NDArray[np.intp]
+    """The rows that come from a base model's memory."""
 
     @classmethod
     def of(
@@ -44,7 +46,8 @@ class Examples:
         rows = {str(s): np.flatnonzero(wanted & (sources == s)) for s in np.unique(sources[wanted])}
         services = np.unique(table.text("service"), return_inverse=True)[1]
         circumstances = np.flatnonzero(np.isin(preprocessing.names, CIRCUMSTANCES))
-        return cls(inputs, matches.argmax(axis=1), rows, services, circumstances)
+        remembered = np.flatnonzero(table.values("remembered", False))
+        return cls(inputs, matches.argmax(axis=1), rows, services, circumstances, remembered)
 
     @property
     def count(self) -> int:

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -171,12 +172,14 @@ def _fit_network(
     from fusion_model.training.networks import build_network, freeze_normalisation, joined
 
     settings = recipe.settings
-    network = build_network(examples.inputs.features.shape[1], classes, settings)
-    model = joined(network)
-    if recipe.base:
+    build = partial(build_network, examples.inputs.features.shape[1], classes, settings)
+    base = joined(build()) if recipe.base else None
+    model = joined(network := build())
+    if recipe.base and base is not None:
         model.set_weights(recipe.base.weights(stored_weights(recipe.base.model), model.weights))
+        base.set_weights(model.get_weights())
         freeze_normalisation(network)
-    loop = Loop(model, examples, validation, settings, recipe.team)
+    loop = Loop(model, examples, validation, settings, recipe.team, base)
     history = loop.run(None if recipe.team else folder / _CHECKPOINT, report)
     export(network, folder, int8=settings.int8)
     return history

@@ -7,6 +7,7 @@ from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from capture.errors import UserError
 from capture.output import whole_file
@@ -15,7 +16,7 @@ from fusion_model.progress import Report
 from fusion_model.runtime import Batch
 from fusion_model.settings import Settings
 from fusion_model.training.backend import keras
-from fusion_model.training.balance import Examples
+from fusion_model.training.balance import BENIGN, Examples
 from fusion_model.training.batches import batches
 from fusion_model.training.team import Team
 
@@ -32,6 +33,9 @@ class Loop:
     In a `team`, an epoch has the steps that all sites' rows would need together, and the sites
     average their weights every few steps. They average Adam's moments too: a site's own would blow
     up its faint push against the classes that it lacks, until it matched the others' push for them.
+
+    With a `base`, rows that it remembers or rightly clears are taught its own answers instead of
+    their labels. So only its mistakes move the weights, and everything else holds them in place.
     """
 
     def __init__(
@@ -41,8 +45,9 @@ class Loop:
         validation: Examples,
         settings: Settings,
         team: Team | None = None,
+        base: keras.Model | None = None,
     ) -> None:
-        self._model, self._settings, self._team = model, settings, team
+        self._model, self._settings, self._team, self._base = model, settings, team, base
         self._training, self._validation = training, validation
         counts = list(map(int, team.gather(str(training.count)))) if team else [training.count]
         self._steps = max(_FEWEST_STEPS, sum(counts) // settings.batch_size)
@@ -105,7 +110,12 @@ class Loop:
         )
 
     def _step(self, step: Callable[..., Any], batch: Batch, targets: NDArray[np.float32]) -> Any:
-        return step({name: batch[name] for name in self._model.input}, targets)
+        inputs = {name: batch[name] for name in self._model.input}
+        if self._base is not None:
+            answers = softmax(self._base.predict_on_batch(inputs), axis=1)
+            cleared = (targets[:, BENIGN] == 1) & (answers.argmax(axis=1) == BENIGN)
+            targets = np.where((batch["remembered"] | cleared)[:, None], answers, targets)
+        return step(inputs, targets)
 
     def _average(self) -> None:
         if self._team:

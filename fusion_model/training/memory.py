@@ -45,7 +45,7 @@ def read_memory(folder: Path) -> Table | None:
     with np.load(folder / _FILE) as stored:
         rows = {name: stored[name] for name in (*_TEXTS, "series_key", "follows", "context_only")}
         return Table(
-            pa.table(rows),
+            pa.table(rows | {"remembered": np.ones(len(rows["label"]), bool)}),
             Matrix(tuple(stored["names"].tolist()), stored["numbers"]),
             Summaries(stored["summary_keys"], stored["summaries"].T),
         )
