@@ -22,7 +22,7 @@ from fusion_model.evaluation.evaluate import Evaluation
 
 FACTORY = str(Path(__file__).with_name("factory.py"))
 SMALL = {"units": 16, "epochs": 6, "max_rows": 100_000}
-FEDERATED = {"arch": "edge", "epochs": 6}
+FEDERATED = {"arch": "edge"}
 SITES = {
     "neighbourhood": ("dos", "probe"),
     "microgrid": ("mitm", "r2l"),
@@ -105,7 +105,7 @@ def update(work: Path) -> None:
 
 
 def federated(folder: Path, sites: dict[str, list[Path]], *, dropping: bool) -> Path:
-    """The first site's model. If `dropping`, the last site is killed in the fifth epoch of six."""
+    """The first site's model. If `dropping`, the last site is killed after 8 epochs of 12."""
     first = folder / next(iter(sites))
     if (first / CARD_FILE).exists():
         return first
@@ -123,7 +123,7 @@ def federated(folder: Path, sites: dict[str, list[Path]], *, dropping: bool) -> 
         for name, runs in sites.items()
     ]
     if dropping:
-        next(line for line in processes[-1].stderr if "epoch 4/" in line)
+        next(line for line in processes[-1].stderr if "epoch 8/" in line)
         processes[-1].kill()
     for process in (*processes, server):
         print(process.communicate()[1], file=sys.stderr)
