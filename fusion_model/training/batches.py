@@ -36,7 +36,8 @@ def batches(
     probabilities[SOME_ATTACK, BENIGN] = 0
     slices = np.flatnonzero(np.repeat([*examples.rows], drawn[0].shape[1]) == "testbed")
     for rows in np.hstack(drawn):
-        batch = inputs.batch(rows) | {"remembered": np.isin(rows, examples.remembered)}
+        batch = inputs.batch(rows)
+        batch["remembered"] = np.isin(rows, examples.remembered)
         if swap_share:
             chosen = slices[random.random(len(slices)) < swap_share]
             _swap_circumstances(batch["record"], chosen, examples.services[rows[chosen]], examples)
