@@ -52,9 +52,9 @@ def desk(smoke_dataset, tmp_path):
     runs = {kind: next(smoke_dataset.glob(f"runs/{kind}-*")) for kind in ("mitm", "dos", "replay")}
     links = {f"runs/{kind}-1": run for kind, run in runs.items()}
     links |= {"north": runs["mitm"], "south": runs["dos"]}
-    links["day/monday.pcap"] = runs["replay"] / "capture.pcapng"
-    for name in ("capture", "normal", "today"):
-        links[f"{name}.pcap"] = runs["mitm"] / "capture.pcapng"
+    captures = {"capture": "mitm", "today": "mitm", "normal": "replay", "day/monday": "replay"}
+    for name, kind in captures.items():
+        links[f"{name}.pcap"] = runs[kind] / "capture.pcapng"
     for name, target in links.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).symlink_to(target)
