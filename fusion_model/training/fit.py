@@ -173,11 +173,14 @@ def _fit_network(
 
     settings = recipe.settings
     build = partial(build_network, examples.inputs.features.shape[1], classes, settings)
-    base = joined(build()) if recipe.base else None
-    model = joined(network := build())
-    if recipe.base and base is not None:
-        model.set_weights(recipe.base.weights(stored_weights(recipe.base.model), model.weights))
-        base.set_weights(model.get_weights())
+    base = None
+    if recipe.base:
+        base = joined(build())
+        base.set_weights(recipe.base.weights(stored_weights(recipe.base.model), base.weights))
+    network = build()
+    model = joined(network)
+    if base is not None:
+        model.set_weights(base.get_weights())
         freeze_normalisation(network)
     loop = Loop(model, examples, validation, settings, recipe.team, base)
     history = loop.run(None if recipe.team else folder / _CHECKPOINT, report)

@@ -21,7 +21,7 @@ from fusion_model.progress import Report, silently
 from gridrange.wiring import read_wiring
 
 _Item = TypeVar("_Item")
-_BATCH_ROWS = 2048  # Larger batches are hardly faster, and take 80 MB more.
+_BATCH_ROWS = 2048  # Larger batches are hardly faster, and take about 50 MB more.
 
 
 @dataclass(frozen=True)
