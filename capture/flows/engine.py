@@ -1,12 +1,9 @@
 """The flow engine: bytes of one or more captures in, batches of finished rows out."""
 
 import secrets
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from heapq import heappop, heapreplace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +17,6 @@ from capture.flows.container import Chunk, Container
 from capture.flows.lines import csv_lines
 from capture.flows.merge import Merger, Place
 from capture.kernel.frames import Frame
-from capture.kernel.jit import CACHE_FOLDER
 from capture.kernel.packet import Skip
 from capture.kernel.records import SECOND
 from capture.kernel.state import TIMEOUT, Flow, State
@@ -62,7 +58,6 @@ class FlowEngine:
         batch_rows: int = BATCH_ROWS,
     ) -> None:
         _check_options(columns, slice_s, max_flows)
-        _announce_compiling()
         self._sources = list(sources)
         self._truth = None
         if labels is not None:
@@ -224,12 +219,6 @@ class FlowEngine:
     def _batch(self) -> pa.RecordBatch:
         self.complete_until_ns = int(self._state["slice_start"])
         return self._maker.make()
-
-
-@cache
-def _announce_compiling() -> None:
-    if not any(Path(CACHE_FOLDER).glob("*/tracker.*")):
-        print("Compiling the flow engine, once: about half a minute", file=sys.stderr)
 
 
 def _check_options(columns: str, slice_s: float | None, max_flows: int) -> None:

@@ -1,60 +1,31 @@
-"""How kernels are compiled and cached, and the few machine operations that Numba lacks."""
+"""How kernels are compiled, and the few machine operations that Numba lacks."""
 
-import hashlib
-import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
+from capture.kernel.cache import KernelCache
+
 Bytes = NDArray[np.uint8]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_config: Any = numba.config
 _ir_tools: Any = cgutils
 
 # Without the runtime there is no reference counting, which would cost more than the work.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _cache_folder() -> str:
-    """A folder for this version of the sources: Numba alone misses edits to a kernel's callees."""
-    here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "features.py", here.parent / "services.py"]
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
-    home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    root = Path(_config.CACHE_DIR or home / "gridrange" / "kernels")
-    return str(root / (f"{digest}-checked" if _config.BOUNDSCHECK else digest))
-
-
-CACHE_FOLDER = _cache_folder()
-
-
-class _QuickCache(FunctionCache):
-    """Loads without Numba's compiler tables, which take a third of a second and are not needed."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        load: Any = self._load_overload
-        return load(sig, target_context)
-
-
 def entry(function: _Function) -> _Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     compile_: Any = numba.njit
-    cache: Any = _QuickCache
     dispatcher = compile_(nogil=True, **_OPTIONS)(function)
-    usual, _config.CACHE_DIR = _config.CACHE_DIR, CACHE_FOLDER
-    with suppress(RuntimeError):  # Nowhere is writable, so every process compiles for itself.
-        dispatcher._cache = cache(function)
-    _config.CACHE_DIR = usual
+    dispatcher._cache = KernelCache(function)  # type: ignore[no-untyped-call]
     return cast(_Function, dispatcher)
 
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -12,9 +13,24 @@ print(sum(transpose.stats.cache_hits.values()))
 """
 
 
-def test_kernels_are_cached_outside_the_package(tmp_path):
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+def hits_and_notice(cache, package):
+    environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
     environment.pop("NUMBA_CACHE_DIR", None)
     command = [sys.executable, "-c", RUN_ONE_KERNEL]
-    assert [int(subprocess.check_output(command, env=environment)) for _ in range(2)] == [0, 1]
-    assert list(tmp_path.glob("gridrange/kernels/*/*/transpose.*"))
+    done = subprocess.run(command, env=environment, cwd=package, capture_output=True, check=True)
+    return int(done.stdout), b"Compiling" in done.stderr
+
+
+def test_a_copy_of_the_package_reuses_the_cache_until_a_source_changes(tmp_path):
+    shutil.copytree("capture", tmp_path / "capture")
+    assert hits_and_notice(tmp_path, ".") == (0, True)
+    assert list(tmp_path.glob("gridrange/kernels/*/transpose.*"))
+    assert hits_and_notice(tmp_path, tmp_path) == (1, False)
+    with (tmp_path / "capture/kernel/tcp.py").open("a") as source:
+        source.write("# changed\n")
+    assert hits_and_notice(tmp_path, tmp_path) == (0, True)
+
+
+def test_kernels_run_where_no_cache_can_be_made(tmp_path):
+    (tmp_path / "a-file").touch()
+    assert hits_and_notice(tmp_path / "a-file", ".") == (0, True)
