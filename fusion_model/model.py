@@ -22,6 +22,8 @@ BUNDLED: Final = Path(__file__).with_name("bundled")
 EDGE_FOLDER: Final = "edge"
 Tier = Literal["both", "edge", "full"]
 _CHUNK_ROWS: Final = 1024
+_SPAN_ROWS: Final = 1 << 16
+"""Rows are scaled this many at a time, unless a window of flows links them."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,9 @@ class Model:
         return Verdicts(self.card.classes, probabilities, flagged)
 
     def _answer(self, table: Table) -> Floats:
+        if len(table) > _SPAN_ROWS and self.card.settings.context != "flows":
+            starts = range(0, len(table), _SPAN_ROWS)
+            return np.concatenate([self._answer(table.span(n, n + _SPAN_ROWS)) for n in starts])
         inputs = self.inputs(table)
         probabilities = self.probabilities(inputs)
         if not self.normal.allowances:

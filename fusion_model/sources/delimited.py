@@ -1,7 +1,6 @@
 """Read a table of text as people really save one, remembering each row's line for messages."""
 
 import csv
-import io
 import lzma
 import re
 import zipfile
@@ -23,8 +22,10 @@ MOST_CHARACTERS: Final = 2_000_000_000
 _FEWEST_COLUMNS: Final = 20
 _MOST_TITLE_LINES: Final = 200
 _SEPARATORS: Final = ",;\t|"
-_COMMENT: Final = re.compile(r"%|#(?![^\sa-z,;|]*[,;\t|])")
+_EMPTY_OR_COMMENT: Final = rf'^([%#]|[{_SEPARATORS} "\r\x1a]*$)'
+_SPREADSHEET_ERROR: Final = rf"^#[^\sa-z,;|]*[{_SEPARATORS}]"
 """A first cell such as #N/A or #REF! is a spreadsheet's, and its row is data."""
+_NEWLINE: Final = pa.scalar("\n", pa.large_string())
 _MISSING: Final = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
 _NUMBER: Final = r"^[+-]?(inf|infinity|nan|(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)$"
 
@@ -49,10 +50,11 @@ class Sheet:
 
     def numbers(self, places: dict[str, int]) -> dict[str, NDArray[np.float32]]:
         """The columns at `places` as numbers, with NaN for a missing one."""
-        texts = {name: pc.utf8_lower(self.columns[place]) for name, place in places.items()}
+        texts = {name: self.columns[place] for name, place in places.items()}
         has_point = any(pc.any(pc.match_substring(text, ".")).as_py() for text in texts.values())
         numbers = {}
-        for name, text in texts.items():
+        for name, cells in texts.items():
+            text = pc.ascii_lower(cells)
             # A comma is a decimal mark only in a file that has no decimal points.
             text = text if has_point else pc.replace_substring(text, ",", ".")
             text = pc.if_else(pc.is_in(text, _MISSING), "nan", text)
@@ -60,7 +62,7 @@ class Sheet:
                 numbers[name] = text.cast(pa.float64()).to_numpy().astype(np.float32)
             except pa.ArrowInvalid:
                 row = pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py()
-                cell = self.columns[places[name]][row].as_py()
+                cell = cells[row].as_py()
                 hint = "; use one decimal mark and no thousands separator" if "," in cell else ""
                 column = self.header[places[name]] if self.header else name
                 self.fail(row, f"{column} is {cell[:40]!r}, not a plain number{hint}")
@@ -93,26 +95,29 @@ def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
 
     The table starts at a header that has all of `names`, or without them at the first wide row.
     """
-    numbered = [
-        (number, line)
-        for number, line in enumerate(_text(path).split("\n"), start=1)
-        if line.strip(f'{_SEPARATORS} "\r\x1a') and not _COMMENT.match(line)
-    ]
-    start, separator = _table_start(path, [line for _, line in numbered[:_MOST_TITLE_LINES]], names)
-    first = _cells(numbered[start][1], separator)
-    attributes = [line.split()[1] for _, line in numbered[:start] if _is_attribute(line)]
+    text = pc.split_pattern(pa.scalar(_text(path), pa.large_string()), "\n").values
+    empty, erring = (
+        pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+        for pattern in (_EMPTY_OR_COMMENT, _SPREADSHEET_ERROR)
+    )
+    filled = np.flatnonzero(erring | ~empty)
+    top = text.take(filled[:_MOST_TITLE_LINES]).to_pylist()
+    start, separator = _table_start(path, top, names)
+    first = _cells(top[start], separator)
+    attributes = [line.split()[1] for line in top[:start] if _is_attribute(line)]
     header: list[str] | None = [name.strip("'\"") for name in attributes] or None
-    body = numbered[start:]
+    body = filled[start:]
     if first == [str(place) for place in range(len(first))]:
         body = body[1:]
     elif not any(re.match(_NUMBER, cell.lower()) for cell in first):
         # Files joined end to end repeat their header.
-        header, body = first, [each for each in body if each[1] != numbered[start][1]]
-    if not body:
+        differs = pc.not_equal(text, top[start]).to_numpy(zero_copy_only=False)
+        header, body = first, body[differs[body]]
+    if not len(body):
         raise UserError(f"{path} has a header and no rows")
-    lines = np.array([number for number, _ in body])
-    width = len(header or first)
-    columns = _parse(path, [line for _, line in body], lines, separator, width)
+    text, lines = text.take(body), body + 1
+    text = pc.binary_join(pa.LargeListArray.from_arrays([0, len(text)], text), _NEWLINE)
+    columns = _parse(path, text[0].as_buffer(), lines, separator, len(header or first))
     if header is None:
         used = np.flatnonzero([pc.any(pc.not_equal(column, "")).as_py() for column in columns])
         columns = columns[used[0] : used[-1] + 1]
@@ -157,7 +162,7 @@ def _table_start(path: Path, lines: list[str], names: tuple[str, ...]) -> tuple[
 
 
 def _parse(
-    path: Path, body: list[str], lines: NDArray[np.int64], separator: str, width: int
+    path: Path, body: pa.Buffer, lines: NDArray[np.int64], separator: str, width: int
 ) -> list[pa.ChunkedArray]:
     names = [str(place) for place in range(width)]
     ragged = []
@@ -167,17 +172,19 @@ def _parse(
         return "error"
 
     try:
-        table = pyarrow.csv.read_csv(
-            io.BytesIO("\n".join(body).encode()),
+        reader = pyarrow.csv.open_csv(
+            pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=note),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+        blocks = [[pc.utf8_trim(cells, " '\"\t\xa0") for cells in each.columns] for each in reader]
     except pa.ArrowInvalid as error:
         if not ragged:
             raise UserError(f"cannot read {path}: {error}") from None
         line, found = lines[min(ragged[0].number, len(lines)) - 1], ragged[0].actual_columns
         raise UserError(f"{path}, line {line}: {found} fields where {width} are due") from None
-    if len(table) != len(lines):
+    columns = [pa.chunked_array(pieces) for pieces in zip(*blocks, strict=True)]
+    if len(columns[0]) != len(lines):
         raise UserError(f"{path} has a quotation mark that is never closed, or a stray line break")
-    return [pc.utf8_trim(column, " '\"\t\xa0") for column in table.columns]
+    return columns

@@ -116,7 +116,6 @@ def _oversample(
         wanted = {target: max(count, least) for target, count in counts.items()}
         repeater = RandomOverSampler(sampling_strategy=wanted, random_state=settings.seed)
         return examples.with_rows(source, repeater.fit_resample(rows[:, None], targets)[0][:, 0])
-    features = examples.inputs.features[rows]
     for target, count in counts.items():
         if 1 < count < least:
             smote = SMOTE(
@@ -124,7 +123,10 @@ def _oversample(
                 k_neighbors=min(5, count - 1),
                 random_state=settings.seed,
             )
-            made, of_class = (each[len(rows) :] for each in smote.fit_resample(features, targets))
+            # It copies all that it is given, and of the other classes it needs only one row.
+            given = np.append(rows[targets == target], rows[(targets != target).argmax()])
+            both = smote.fit_resample(examples.inputs.features[given], examples.targets[given])
+            made, of_class = (each[len(given) :] for each in both)
             examples = examples.with_made_up(source, made, of_class, random)
     return examples
 
