@@ -78,6 +78,11 @@ def _summed(ends: bytes, tcp: bytes) -> bytes:
     return tcp[:16] + struct.pack(">H", total) + tcp[18:]
 
 
+def modbus_function(message: bytes) -> int:
+    """A Modbus/TCP message's function code, or 0 if it is too short to have one."""
+    return int.from_bytes(message[7:8])
+
+
 def modbus_read(number: int, function: int, address: int, count: int) -> bytes:
     """The `number`th request of a client, to unit 1."""
     return struct.pack(">HHHBBHH", number % 65536, 0, 6, 1, function, address, count)

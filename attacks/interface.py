@@ -157,7 +157,7 @@ class Observations(Protocol):
         """A column of grid.parquet, one value a second, during the attack or the minute before."""
 
     def events(self, kind: str, device: Device | None = None) -> list[dict[str, Any]]:
-        """What devices logged. `by_attacker` says whether an entry's peer was an attacker."""
+        """Entries of journal.jsonl. `by_attacker` says whether an entry's peer was an attacker."""
 
     def packets(self, role: str) -> int:
         """How many captured frames have this role in the attack."""

@@ -42,6 +42,11 @@ class _Loader(yaml.SafeLoader):
 
 def read_document(path: Path, model: type[Model]) -> Model:
     """Load `path` as `model`."""
+    return validate(read_mapping(path), model, str(path))
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    """A file's `name: value` lines, unchecked."""
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES // 1024} KiB")
     try:
@@ -54,7 +59,7 @@ def read_document(path: Path, model: type[Model]) -> Model:
         raise UserError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from error
     if not isinstance(data, dict):
         raise UserError(f"{path} must hold `name: value` lines, such as `duration: 180`")
-    return validate(data, model, str(path))
+    return data
 
 
 def validate(data: dict[str, Any], model: type[Model], source: str) -> Model:

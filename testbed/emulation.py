@@ -11,14 +11,13 @@ import os
 import resource
 import time
 import traceback
+from collections.abc import Callable
 from importlib import import_module
 from multiprocessing import get_context
-from multiprocessing.process import BaseProcess
 from typing import Any
 
 import uvloop
 
-from attacks import ATTACKS
 from capture.errors import UserError
 from testbed import containment, spool
 from testbed.devices.operation import operate
@@ -33,9 +32,11 @@ from testbed.networks.fabric import Fabric
 from testbed.networks.host import Host
 from testbed.networks.radios import new_radio, start_monitor
 from testbed.plan import Plan
+from testbed.scripts import definition
 from testbed.sensor import Sensor
 
 _FORK = get_context("fork")
+_SENSOR_STOPPED = "the sensor stopped; is the disk full?"
 
 
 def main(network: NetworkName) -> None:
@@ -72,7 +73,7 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
     radios: Radios = {
         (number, name): AttackRadio(plan, number, name, layout.hosts[name])
         for number, attack in enumerate(plan.attacks)
-        if ATTACKS[attack.kind].needs_radio
+        if definition(attack).needs_radio
         for name in attack.attackers
     }
     for device in plan.field_devices:  # imported now, so that it takes none of the scenario's time
@@ -88,8 +89,9 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
     theirs.close()
     start = math.ceil(time.time() + 0.3)
     (spool.INSIDE / spool.STARTED).write_text(json.dumps(start))
+    faults, told = _FORK.Pipe(duplex=False)
     attacks = _FORK.Process(
-        target=run_attacks, args=(plan, fabric, plant, radios, start), daemon=True
+        target=run_attacks, args=(plan, fabric, plant, radios, start, told), daemon=True
     )
     if plan.attacks:
         attacks.start()
@@ -101,14 +103,17 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
             lambda name, bssid: journal.note("joined" if bssid else "left", name, bssid=bssid)
         )
         async with asyncio.TaskGroup() as group:
-            group.create_task(_fail_if_it_ends(recorder, "the sensor"))
+            group.create_task(_fail_on(recorder.sentinel, lambda: _SENSOR_STOPPED))
+            group.create_task(_fail_on(faults.fileno(), faults.recv))
             await operate(Site(plan, fabric, plant, Clock(start), journal), group)
             ours.send("stop")
             outcome.update(ours.recv())
             if plan.attacks:
                 attacks.join(timeout=10)
+                if faults.poll():
+                    raise UserError(faults.recv())
                 if attacks.exitcode != 0:
-                    raise UserError("an attack's code failed")
+                    raise UserError("the attacks' process did not finish")
             raise _FinishedError
 
     try:
@@ -118,11 +123,11 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
     return outcome
 
 
-async def _fail_if_it_ends(process: BaseProcess, name: str) -> None:
-    ended = asyncio.Event()
-    asyncio.get_running_loop().add_reader(process.sentinel, ended.set)
-    await ended.wait()
-    raise UserError(f"{name} stopped; is the disk full?")
+async def _fail_on(descriptor: int, cause: Callable[[], str]) -> None:
+    readable = asyncio.Event()
+    asyncio.get_running_loop().add_reader(descriptor, readable.set)
+    await readable.wait()
+    raise UserError(cause())
 
 
 class _FinishedError(Exception):

@@ -1,11 +1,12 @@
 """The attacks' process. It is apart from the devices, so a flood cannot stall their loop."""
 
 import asyncio
+import traceback
 from contextlib import suppress
+from multiprocessing.connection import Connection
 
 import uvloop
 
-from attacks import ATTACKS
 from testbed import spool
 from testbed.devices.plant import Plant
 from testbed.devices.site import Site
@@ -14,6 +15,7 @@ from testbed.journal import Clock, Journal
 from testbed.networks.attack_radio import AttackRadio
 from testbed.networks.fabric import Fabric
 from testbed.plan import Plan, PlannedAttack
+from testbed.scripts import definition, fault_in
 
 GRACE_S = 4
 """How long past its time an attack may take to tidy up."""
@@ -22,22 +24,32 @@ Radios = dict[tuple[int, str], AttackRadio]
 """By the attack's number and the attacker's name."""
 
 
-def run_attacks(plan: Plan, fabric: Fabric, plant: Plant, radios: Radios, start: int) -> None:
-    """Run every attack of the plan, and write the ledger."""
+def run_attacks(
+    plan: Plan, fabric: Fabric, plant: Plant, radios: Radios, start: int, faults: Connection
+) -> None:
+    """Run every attack of the plan, and write the ledger. A fault is sent, in words."""
+
+    async def watched(site: Site, number: int) -> None:
+        try:
+            await _run_attack(site, number, radios)
+        except Exception as error:
+            traceback.print_exc()
+            kind = plan.attacks[number].kind
+            faults.send(f"attack {kind}{fault_in(f'{kind}.py', error)}")
 
     async def main() -> None:
         site = Site(plan, fabric, plant, Clock(start), Journal(spool.INSIDE / spool.LEDGER))
         await site.clock.until(0)
         async with asyncio.TaskGroup() as group:
             for number in range(len(plan.attacks)):
-                group.create_task(_run_attack(site, number, radios))
+                group.create_task(watched(site, number))
 
     uvloop.run(main())
 
 
 async def _run_attack(site: Site, number: int, radios: Radios) -> None:
     planned = site.plan.attacks[number]
-    kind = ATTACKS[planned.kind]
+    kind = definition(planned)
     # Each attacker has an instance of its own, for whatever it records while it listens.
     parts = [
         (kind(**planned.parameters), Foothold(site, number, name, radios.get((number, name))))
@@ -50,7 +62,7 @@ async def _run_attack(site: Site, number: int, radios: Radios) -> None:
             task.cancel()
     if not triggered:
         return
-    site.journal.note("start", planned.attackers[0], attack=number)
+    site.journal.note("start", planned.attackers[0], attack=number, label=kind.label)
     time_left_s = site.plan.duration_s - site.clock.now()
     with suppress(TimeoutError):
         async with (

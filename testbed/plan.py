@@ -8,7 +8,7 @@ import re
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from powergrid.feeder import Feeder
 from powergrid.wiring import Protocol
@@ -119,6 +119,8 @@ class PlannedAttack(BaseModel):
 
     id: str
     kind: str
+    script: str | None = Field(default=None, exclude_if=lambda script: script is None)
+    """The source of an attack that is not built in."""
     attackers: list[str]
     victims: list[str]
     start: float

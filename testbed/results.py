@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from attacks import ATTACKS
 from attacks.interface import Effect
 from capture import runs
 from capture.provenance.ethernet import Contact
@@ -23,6 +22,7 @@ from testbed import spool
 from testbed.observations import Observations
 from testbed.plan import Plan
 from testbed.runner import Outcome
+from testbed.scripts import definition
 from testbed.states import STATE
 
 _ROWS_PER_GROUP = 1 << 17
@@ -36,7 +36,7 @@ def write_results(plan: Plan, outcome: Outcome, source: Path, folder: Path) -> l
     (source / spool.JOURNAL).replace(folder / spool.JOURNAL)
     records = []
     for number, planned in enumerate(plan.attacks):
-        kind = ATTACKS[planned.kind]
+        kind = definition(planned)
         marks = {entry["event"]: entry for entry in ledger if entry.get("attack") == number}
         roles: Counter[str] = Counter({t.role: n for t, n in counts.items() if t.attack == number})
         if "start" in marks:
@@ -86,7 +86,7 @@ def _label(
         return Capture(source / name, outcome.packets[name], folder / name, folder / labels)
 
     provenance = Provenance(
-        attacks=[(attack.id, ATTACKS[attack.kind].label) for attack in plan.attacks],
+        attacks=[(attack.id, definition(attack).label) for attack in plan.attacks],
         origins=source / spool.ORIGINS,
         contacts=[
             Contact(

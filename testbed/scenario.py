@@ -1,17 +1,21 @@
 """What a scenario file may say. Attacks declare their own parameters, which are gathered here."""
 
 import operator
+import tokenize
 from functools import reduce
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from attacks import ATTACKS
 from attacks.interface import Attack
+from capture.errors import UserError
 from testbed import scenarios
-from testbed.documents import read_document
+from testbed.documents import MAX_BYTES, read_mapping, validate
 from testbed.names import locate
-from testbed.plan import Condition, EventKind
+from testbed.plan import NAME, Condition, EventKind
+from testbed.scripts import attack_from, fault_in
 
 MIN_DURATION_S = 20
 MAX_DURATION_S = 7 * 86_400
@@ -59,6 +63,10 @@ class EventEntry(_Strict):
 class AttackEntry(_Strict):
     """What every attack takes, beside the parameters of its kind."""
 
+    attack: ClassVar[type[Attack]]
+    name: ClassVar[str]
+    script: ClassVar[str | None]
+
     kind: str
     start: Seconds
     duration: Seconds
@@ -70,20 +78,30 @@ class AttackEntry(_Strict):
     victims: int | None = Field(None, ge=1, le=500, description="How many devices are attacked.")
 
 
-def _entry(kind: str, attack: type[Attack]) -> type[AttackEntry]:
+def _entry(kind: str, attack: type[Attack], script: str | None = None) -> type[AttackEntry]:
     fields: dict[str, Any] = {"kind": (Literal[kind], ...)}
     for name, field in attack.model_fields.items():
-        numeric = field.annotation in (int, float)
-        annotation = _drawn(field.rebuild_annotation()) if numeric else field.annotation
-        fields[name] = (annotation, Field(field.default, description=field.description))
-    return create_model(attack.__name__, __base__=AttackEntry, __doc__=attack.__doc__, **fields)
+        if name in {*AttackEntry.model_fields, *AttackEntry.__class_vars__}:
+            raise ValueError(f"a parameter cannot be called {name!r}, which scenarios use")
+        annotation = field.rebuild_annotation()
+        annotation = _drawn(annotation) if field.annotation in (int, float) else annotation
+        default = field.get_default(call_default_factory=True)
+        fields[name] = (annotation, Field(default, description=field.description))
+    entry = create_model(attack.__name__, __base__=AttackEntry, __doc__=attack.__doc__, **fields)
+    entry.attack, entry.name, entry.script = attack, Path(kind).stem, script
+    return entry
 
 
+def _list_of(entries: list[type[AttackEntry]]) -> Any:
+    one: Any = Annotated[reduce(operator.or_, entries), Field(discriminator="kind")]
+    return Annotated[list[one], Field(max_length=50)]
+
+
+_BUILT_IN = [_entry(*pair) for pair in ATTACKS.items()]
 if TYPE_CHECKING:
-    AnyAttack = AttackEntry
+    Attacks = list[AttackEntry]
 else:
-    _ENTRIES = reduce(operator.or_, (_entry(*pair) for pair in ATTACKS.items()))
-    AnyAttack = Annotated[_ENTRIES, Field(discriminator="kind")]
+    Attacks = _list_of(_BUILT_IN)
 
 
 class Scenario(_Strict):
@@ -99,13 +117,36 @@ class Scenario(_Strict):
         40, ge=0, le=600, description="How often the seed adds benign events of its own."
     )
     events: list[EventEntry] = Field([], max_length=1000)
-    attacks: list[AnyAttack] = Field([], max_length=50)
+    attacks: Attacks = []
 
 
 def load_scenario(name_or_file: str) -> Scenario:
     """Read and check a built-in scenario or a user's file."""
     path = locate(name_or_file, scenarios.FOLDER, ".yaml", "scenario")
-    scenario = read_document(path, Scenario)
+    data, model = read_mapping(path), Scenario
+    if own := [_scripted_entry(kind, path) for kind in _scripts_named(data)]:
+        model = create_model("Scenario", __base__=Scenario, attacks=(_list_of(_BUILT_IN + own), []))
+    scenario = validate(data, model, str(path))
     if scenario.grid.endswith(".py"):
         scenario.grid = str(path.parent / scenario.grid)
     return scenario
+
+
+def _scripts_named(data: dict[str, Any]) -> list[str]:
+    entries = data["attacks"] if isinstance(data.get("attacks"), list) else []
+    kinds = (str(entry.get("kind")) for entry in entries if isinstance(entry, dict))
+    return list(dict.fromkeys(kind for kind in kinds if kind.endswith(".py")))
+
+
+def _scripted_entry(kind: str, scenario: Path) -> type[AttackEntry]:
+    path = scenario.parent / kind
+    try:
+        if not NAME.fullmatch(path.stem) or not path.stem[0].isalnum() or path.stem in ATTACKS:
+            raise ValueError("it needs a name of its own, of letters, digits and hyphens")
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is over the limit of {MAX_BYTES // 1024} KiB")
+        with tokenize.open(path) as file:
+            script = file.read()
+        return _entry(kind, attack_from(path.stem, script), script)
+    except Exception as error:
+        raise UserError(f"{scenario}: {kind}{fault_in(path.name, error)}") from error

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from random import Random
 from typing import Any, NamedTuple
 
-from attacks import ATTACKS
 from capture.errors import UserError
 from testbed.names import suggest
 from testbed.plan import Device, Event, EventKind, Plan, PlannedAttack
 from testbed.scenario import AttackEntry, Scenario
+from testbed.scripts import definition
 
 MAX_ATTACK_S = 6 * 3600
 MAX_ATTACK_PACKETS = 5_000_000
@@ -39,7 +39,7 @@ _HABITS: dict[EventKind, _Habit] = {
 
 def needs_radio(plan: Plan) -> bool:
     """Whether any of a plan's attacks is on the radio link."""
-    return any(ATTACKS[attack.kind].needs_radio for attack in plan.attacks)
+    return any(definition(attack).needs_radio for attack in plan.attacks)
 
 
 def plan_attacks(scenario: Scenario, plan: Plan, stretch: float) -> list[PlannedAttack]:
@@ -55,7 +55,7 @@ def plan_attacks(scenario: Scenario, plan: Plan, stretch: float) -> list[Planned
 
 def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> PlannedAttack:
     rng = Random(f"{plan.seed} attack {number}")
-    kind = ATTACKS[entry.kind]
+    kind = entry.attack
     attack = kind(**{name: _draw(getattr(entry, name), rng) for name in kind.model_fields})
     start, duration = _draw(entry.start, rng) * stretch, _draw(entry.duration, rng) * stretch
     if start >= plan.duration_s:
@@ -70,6 +70,9 @@ def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> Plan
 
     fitting = [device for device in plan.field_devices if kind.can_target(device)]
     count = entry.victims or kind.victims
+    if kind.needs_radio and count != 1:  # the attacker's radio stays on one channel
+        (first,) = _choose("victim", entry.victim, 1, fitting, plan, rng)
+        fitting = [device for device in fitting if device.uplink == first.uplink]
     victims = _choose("victim", entry.victim, count, fitting, plan, rng)
     if kind.from_victim:
         if entry.attacker or entry.attackers > 1:
@@ -88,8 +91,9 @@ def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> Plan
         if not victims:
             raise ValueError("victim: the attacker is the only device that it selects")
     return PlannedAttack(
-        id=f"{entry.kind}-{number + 1}",
-        kind=entry.kind,
+        id=f"{entry.name}-{number + 1}",
+        kind=entry.name,
+        script=entry.script,
         attackers=[device.name for device in attackers],
         victims=[device.name for device in victims],
         start=round(start, 3),

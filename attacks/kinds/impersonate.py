@@ -1,5 +1,6 @@
 """Claim a meter's identity."""
 
+import asyncio
 from contextlib import suppress
 
 from attacks.effects import misled
@@ -20,9 +21,11 @@ class Impersonate(Attack):
         return device.protocol == "mqtt"
 
     async def run(self, foothold: Foothold) -> None:
-        victim, rng = foothold.victims[0], foothold.rng
-        site = foothold.feeder.elements[victim.element or ""].bus
-        ticks = foothold.ticks(self.rate)
+        await asyncio.gather(*(self._claim(foothold, victim) for victim in foothold.victims))
+
+    async def _claim(self, foothold: Foothold, victim: Device) -> None:
+        rng, site = foothold.rng, foothold.feeder.elements[victim.element or ""].bus
+        ticks = foothold.ticks(self.rate / len(foothold.victims))
         async for _ in ticks:  # the true meter takes its session back whenever it reconnects
             with suppress(OSError):
                 async with foothold.publisher(victim.name) as broker:

@@ -4,11 +4,11 @@ import asyncio
 from contextlib import suppress
 
 from attacks.effects import answered
-from attacks.frames import modbus_read
+from attacks.frames import modbus_function, modbus_read
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
 
 _READ_FUNCTIONS = (1, 2, 3, 4)
-_FUNCTION_AT, _EXCEPTION = 7, 0x80
+_EXCEPTION = 0x80
 
 
 class RegisterScan(Attack):
@@ -34,7 +34,7 @@ class RegisterScan(Attack):
                     address, table = divmod(count % 65536, len(_READ_FUNCTIONS))
                     stream.write(modbus_read(count, _READ_FUNCTIONS[table], address, 1))
                     reply = await stream.read()
-                    foothold.notes["points_found"] += not reply[_FUNCTION_AT] & _EXCEPTION
+                    foothold.notes["points_found"] += not modbus_function(reply) & _EXCEPTION
 
     def effect(self, seen: Observations) -> Effect:
         return answered(seen)

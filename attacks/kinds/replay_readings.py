@@ -1,5 +1,6 @@
 """Record a meter's reports, and publish them again later."""
 
+import asyncio
 from collections import deque
 from contextlib import suppress
 
@@ -30,7 +31,10 @@ class ReplayReadings(Attack):
         return device.protocol == "mqtt"
 
     async def prepare(self, foothold: Foothold) -> None:
-        async for frame in foothold.wiretap(foothold.victims[0]):
+        await asyncio.gather(*(self._record(foothold, victim) for victim in foothold.victims))
+
+    async def _record(self, foothold: Foothold, victim: Device) -> None:
+        async for frame in foothold.wiretap(victim):
             if found := segment(frame):
                 with suppress(ValueError):
                     body = found.payload[found.payload.rindex(b'{"') :]

@@ -6,13 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from attacks.effects import misled
-from attacks.frames import segment, with_payload
+from attacks.frames import modbus_function, segment, with_payload
 from attacks.interception import PoisonInterval, intercept
 from attacks.interface import Attack, Device, Effect, Foothold, Observations
 from powergrid.telemetry import Reading
 
 _REGISTERS = struct.Struct(">6H")
-_FUNCTION_AT, _REGISTERS_AT, _READ_INPUT_REGISTERS = 7, 9, 4
+_REGISTERS_AT, _READ_INPUT_REGISTERS = 9, 4
 
 
 class Tamper(Attack):
@@ -37,7 +37,7 @@ class Tamper(Attack):
             reply = found.payload if found and found.source_port == port else b""
             end = _REGISTERS_AT + _REGISTERS.size
             altered = frame
-            if len(reply) >= end and reply[_FUNCTION_AT] == _READ_INPUT_REGISTERS:
+            if len(reply) >= end and modbus_function(reply) == _READ_INPUT_REGISTERS:
                 true = Reading.from_registers(_REGISTERS.unpack(reply[_REGISTERS_AT:end]))
                 false = true._replace(**{self.quantity: getattr(true, self.quantity) * self.scale})
                 registers = _REGISTERS.pack(*false.to_registers())

@@ -115,4 +115,4 @@ def _overridden(loaded: dict[str, Scenario], parameters: dict[str, Any]) -> dict
             raise UserError(f"parameters: no attack here has {field!r}; {suggest(field, known)}")
         for attack in (attack for attack in attacks if field in attack):
             attack[field] = value
-    return {name: validate(document, Scenario, name) for name, document in documents.items()}
+    return {name: validate(documents[name], type(loaded[name]), name) for name in loaded}

@@ -2,11 +2,10 @@
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from attacks import ATTACKS
 from capture import runs
 from capture.dataset.tables import batches
 from capture.flows.engine import FlowEngine
@@ -139,17 +137,17 @@ class Follower:
 
     def _attacks(self) -> list[Span]:
         story = self.story
-        times: dict[int, dict[str, float]] = defaultdict(dict)
+        marks: dict[tuple[int, str], dict[str, Any]] = {}
         for line in (self._spool / spool.LEDGER).read_text().split("\n")[:-1]:
             if (entry := json.loads(line))["event"] in ("start", "end"):
-                times[entry["attack"]][entry["event"]] = entry["time"] - story.start
+                marks[entry["attack"], entry["event"]] = entry | {"at": entry["time"] - story.start}
         return [
             Span(
                 attack.id,
-                ATTACKS[attack.kind].label,
-                when["start"],
-                when.get("end", max(story.elapsed_s, when["start"])),
+                start["label"],
+                start["at"],
+                marks.get((number, "end"), {}).get("at", max(story.elapsed_s, start["at"])),
             )
             for number, attack in enumerate(story.plan.attacks)
-            if (when := times[number])
+            if (start := marks.get((number, "start")))
         ]

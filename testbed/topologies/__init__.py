@@ -1,12 +1,12 @@
 """The built-in grids. Each is a script whose `build(size)` returns a `Grid`, as a user's is."""
 
 import runpy
-import traceback
 from pathlib import Path
 
 from capture.errors import UserError
 from testbed.grid import Grid
 from testbed.names import locate
+from testbed.scripts import fault_in
 
 FOLDER = Path(__file__).parent
 
@@ -18,11 +18,7 @@ def load_grid(name_or_file: str, size: int | None = None) -> Grid:
         build = runpy.run_path(str(script)).get("build")
         grid = build and (build() if size is None else build(size))
     except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(script)
-        ]
-        where = f"{name_or_file}, line {lines[-1]}" if lines else name_or_file
-        raise UserError(f"grid {where}: {error}") from error
+        raise UserError(f"grid {name_or_file}{fault_in(str(script), error)}") from error
     if not isinstance(grid, Grid):
         raise UserError(f"grid {name_or_file}: it must define build(size), returning a Grid")
     if not any(node.protocol for node in grid.nodes().values()):

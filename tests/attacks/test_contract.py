@@ -68,6 +68,23 @@ def test_deauthentication_fails_against_protected_management_frames(warp, tmp_pa
     assert set(flows[flows["label"] == "dos"]["protocol_type"]) == {"wifi"}
 
 
+@pytest.mark.parametrize("name", ["injection-identity", "replay-readings", "dos-deauth"])
+def test_every_victim_is_attacked(warp, tmp_path, name):
+    scenario = load_scenario(name)
+    scenario.attacks[0].victims = 3
+    plan = make_plan(scenario, name, seed=1, size=30, duration_s=90)
+    (attack,) = produce(plan, Choice("warp", "hwsim"), tmp_path).attacks
+    journal = pd.read_json(tmp_path / "journal.jsonl", lines=True, dtype=False)
+    during = journal[journal["time"].between(attack.start, attack.end)]
+    states = pd.read_parquet(tmp_path / "grid.parquet")
+    harmed = {
+        "injection-identity": states.query("reported_power_kw < 0.051 and power_kw > 0.1"),
+        "replay-readings": during.query("event == 'older-reading'"),
+        "dos-deauth": during.query("event == 'left'"),
+    }[name]
+    assert set(harmed["device"]) >= set(attack.victims)
+
+
 def test_the_chain_of_attacks_ends_in_an_outage(warp, tmp_path):
     manifest = run("blackout", tmp_path, duration_s=200)
     command, obstruction = manifest.attacks[-2:]

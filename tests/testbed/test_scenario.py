@@ -5,7 +5,7 @@ import pytest
 
 import gridrange
 from testbed.planner import make_plan
-from testbed.scenario import Scenario, load_scenario
+from testbed.scenario import load_scenario
 
 FLOOD = "attacks:\n  - {kind: udp-flood, start: 10, duration: 10, %s}\n"
 
@@ -77,6 +77,4 @@ def test_every_scenario_fits_every_grid(grid):
 
 def test_the_published_schema_is_current():
     published = json.loads(Path("docs/scenario.schema.json").read_text())
-    assert published == Scenario.model_json_schema(), (
-        "run: gridrange schema > docs/scenario.schema.json"
-    )
+    assert published == gridrange.schema(), "run: gridrange schema > docs/scenario.schema.json"
