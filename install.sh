@@ -84,9 +84,13 @@ if [[ -w . ]]; then
 fi
 
 step "Compiling what is not cached yet (a few minutes, once)"
-"$venv/bin/gridrange" setup --no-warp
 if [[ $warp ]]; then
+  # The flow engine compiles on another core while the kernel's source comes and is unpacked.
+  "$venv/bin/gridrange" setup --no-warp &>/dev/null &
+  trap 'kill $!' EXIT
   "$venv/bin/gridrange" setup || echo "Carrying on without warp: runs will take real time." >&2
+  wait && trap - EXIT
 fi
+"$venv/bin/gridrange" setup --no-warp
 step "What works on this machine"
 "$venv/bin/gridrange" doctor || echo "Commands that emulate nothing still work." >&2

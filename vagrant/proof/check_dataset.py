@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from claims import all_hold
+
 import gridrange
 from capture.dataset.index import SPLITS, Index
 
@@ -11,15 +13,12 @@ CHECKS = ("hashes", "drops", "totals", "separation", "effects", "values")
 
 
 def check(folder: Path) -> bool:
-    """Print each claim with its verdict, and return whether all hold."""
     rows = Index.read(folder).rows
     findings = {finding.check: finding for finding in gridrange.audit(folder).findings}
     claims = {f"{name}: {findings[name].summary}": not findings[name].faults for name in CHECKS}
     for split in SPLITS:
         claims[f"{split} has {rows[split]}"] = set(rows[split]) == {"benign", "mitm"}
-    for claim, holds in claims.items():
-        print("ok    " if holds else "FAILED", claim)
-    return all(claims.values())
+    return all_hold(claims)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from claims import all_hold
 from scapy.utils import RawPcapNgReader
 
 from capture import runs
@@ -12,7 +13,6 @@ from fusion_model.scoring import score_run
 
 
 def check(folder: Path, network: str, printed: str) -> bool:
-    """Print each claim with its verdict, and return whether all hold."""
     manifest = runs.Manifest.read(folder)
     (attack,) = manifest.attacks
     (score,) = score_run(read_eve(folder / runs.ALERTS), manifest.model_dump()).attacks
@@ -41,9 +41,7 @@ def check(folder: Path, network: str, printed: str) -> bool:
             and set(hostile["role"]) >= {"attack", "relayed"}
             and set(labels.drop(hostile.index)["label"]) == {"benign"}
         )
-    for claim, holds in claims.items():
-        print("ok    " if holds else "FAILED", claim)
-    return all(claims.values())
+    return all_hold(claims)
 
 
 if __name__ == "__main__":
