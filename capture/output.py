@@ -8,8 +8,6 @@ from pathlib import Path
 
 from capture.errors import UserError
 
-File = str | os.PathLike[str]
-
 
 @contextmanager
 def whole_file(path: Path, *, overwrite: bool = False) -> Iterator[Path]:

@@ -17,6 +17,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from capture.errors import UserError
+from capture.paths import File
 from fusion_model.alerts import Alert
 from fusion_model.feed import Feed
 from fusion_model.incidents import EVIDENCE_S, incidents_of, spans_of
@@ -45,6 +46,9 @@ class Adaptation:
     alerts_before: int
     possible_attacks: list[Alert]
     """Left out of the calibration, unless the traffic was declared all normal."""
+
+    def __fspath__(self) -> str:
+        return str(self.model.folder)
 
     @property
     def unexcluded_alerts_per_day(self) -> float:
@@ -132,7 +136,7 @@ class _Survey:
 
 
 def adapt_model(
-    model: Model, captures: Sequence[Path | str], out: Path, wiring: Wiring | None, all_normal: bool
+    model: Model, captures: Sequence[File], out: Path, wiring: Wiring | None, all_normal: bool
 ) -> Adaptation:
     """Write the calibrated model into the empty folder `out`."""
     surveys = [_Survey(tier) for tier in (model, model.screen) if tier]

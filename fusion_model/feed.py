@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Final, TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 
 from capture.errors import UserError
 from capture.flows.stream import FlowStream
+from capture.paths import File
 from fusion_model.matrix import Matrix
 from fusion_model.model import Model
 from fusion_model.slices import History, bare_slices, slice_seconds
@@ -58,7 +58,7 @@ class Feed:
             self._latest_s = int(seconds[-1])
         yield from self._release(clock_s)
 
-    def read(self, captures: Sequence[Path | str]) -> Iterator[Table]:
+    def read(self, captures: Sequence[File]) -> Iterator[Table]:
         """Every table of some capture files, merged by time."""
         stream = FlowStream(captures, slice_s=1.0)
         for batch in stream:

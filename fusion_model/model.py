@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from capture.errors import UserError
 from capture.extras import require_extra
 from capture.features import SCHEMA_VERSION
+from capture.paths import File
 from fusion_model.card import Card
 from fusion_model.normal import Floats, Normal
 from fusion_model.runtime import Batch, LiteNetwork
@@ -60,6 +61,9 @@ class Model:
             self._scorer = Baseline(folder)
         else:
             self._scorer = LiteNetwork(folder, has_encoder=card.settings.context != "none")
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     def __repr__(self) -> str:
         return f"<{self.card.settings.arch} for {', '.join(self.card.classes)}, in {self.folder}>"
@@ -123,7 +127,7 @@ class Model:
         return self.normal.excuse(probabilities, inputs.features, table.text("service"))
 
 
-def load_model(folder: Path | str | None = None) -> Model:
+def load_model(folder: File | None = None) -> Model:
     """The model in `folder`, or the bundled one for None or the word `bundled`."""
     if folder is None or (str(folder) == BUNDLED.name and not Path(folder).exists()):
         folder = BUNDLED

@@ -26,6 +26,8 @@ class AttackScore(BaseModel):
     succeeded: bool
     caught: bool
     delay_s: float | None
+    mistaken_for: str | None = None
+    """If it was not caught, the label of the first false alert that named its devices meanwhile."""
 
 
 class Score(BaseModel):
@@ -80,20 +82,23 @@ def score_alerts(
     `any_label` waives the label, for tools that do not give ours.
     """
     incidents = _incidents(alerts)
-    scores, true = [], set()
+    scores, true, naming = [], set(), []
     for attack in attacks:
         devices = _canonical(each.get(key) for each in attack["devices"] for key in ("ip", "mac"))
-        matching = [
+        near = [
             number
             for number, incident in enumerate(incidents)
-            if (any_label or incident.label == attack["label"])
-            and incident.addresses & devices
+            if incident.addresses & devices
             and attack["start"] <= incident.raised <= attack["end"] + GRACE_S
         ]
+        matching = [n for n in near if any_label or incidents[n].label == attack["label"]]
+        naming.append([] if matching else near)
         true.update(matching)
         delay = round(incidents[matching[0]].raised - attack["start"], 3) if matching else None
         facts = {name: attack[name] for name in ("id", "kind", "label", "succeeded")}
         scores.append(AttackScore(**facts, caught=bool(matching), delay_s=delay))
+    for score, near in zip(scores, naming, strict=True):
+        score.mistaken_for = next((incidents[n].label for n in near if n not in true), None)
     run = (start, start + duration_s)
     attacked = [(attack["start"], attack["end"] + GRACE_S) for attack in attacks]
     alarmed = [(incident.raised, incident.closes) for incident in incidents]

@@ -1,8 +1,7 @@
-"""Finished runs, datasets and audits, in words."""
+"""Finished runs and datasets, in words."""
 
 from pathlib import Path
 
-from capture.dataset.findings import Audit
 from capture.dataset.index import CARD, MERGED, Index
 from capture.runs import REPORT, AttackRecord, Manifest
 from fusion_model.alerts import Alert
@@ -46,7 +45,11 @@ def verdict(attack: AttackRecord, manifest: Manifest) -> str:
     if not manifest.detection:
         return "no detector was watching"
     score = next(score for score in manifest.detection["attacks"] if score["id"] == attack.id)
-    return f"caught after {score['delay_s']:.1f} s" if score["caught"] else "missed"
+    if score["caught"]:
+        return f"caught after {score['delay_s']:.1f} s"
+    if other := score["mistaken_for"]:
+        return f"missed as {attack.label}; its devices were in a false alert of {other}"
+    return "missed"
 
 
 def alert_line(alert: Alert, plan: Plan) -> str:
@@ -70,15 +73,6 @@ def loss_warning(manifest: Manifest) -> str | None:
 
 def _some(names: list[str]) -> str:
     return ", ".join(names) if len(names) <= 4 else f"{len(names)} devices"
-
-
-def audit_summary(audit: Audit) -> str:
-    """A line for each check, and one for each of its first faults."""
-    lines = []
-    for finding in audit.findings:
-        lines.append(f"{'FAULT' if finding.faults else 'ok':<6}{finding.check}: {finding.summary}")
-        lines += [f"        {fault}" for fault in finding.faults[:10]]
-    return "\n".join([*lines, f"The dataset {'passes' if audit.passed else 'FAILS'} its audit."])
 
 
 def dataset_summary(index: Index, folder: Path) -> str:

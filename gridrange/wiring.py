@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from capture.paths import File
 from capture.runs import WIRING
 from powergrid.wiring import Instrument, Wiring
 from testbed.documents import read_document
@@ -16,7 +17,7 @@ def wiring_of(plan: Plan) -> Wiring:
     return Wiring(feeder=plan.feeder, master=master, instruments=instruments)
 
 
-def read_wiring(path: Path | str | None) -> Wiring | None:
+def read_wiring(path: File | None) -> Wiring | None:
     """The wiring in a JSON or YAML file, or in a run's folder."""
     if path is None:
         return None

@@ -6,6 +6,8 @@ import traceback
 from functools import cache
 from types import ModuleType
 
+from pydantic import ValidationError
+
 from attacks import ATTACKS, attack_in
 from attacks.interface import Attack
 from capture.labels import LABELS
@@ -19,6 +21,9 @@ def fault_in(file_name: str, error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     lines = [f", line {frame.lineno}" for frame in frames if frame.filename == file_name]
     what = error if type(error) is ValueError else f"{type(error).__name__}: {error}"
+    if isinstance(error, ValidationError):
+        fault = error.errors()[0]
+        what = f"{'.'.join(map(str, fault['loc']))} is {fault['input']!r}. {fault['msg']}"
     return f"{lines[-1] if lines else ''}: {what}"
 
 

@@ -22,3 +22,11 @@ class Audit(BaseModel):
     def passed(self) -> bool:
         """Whether no check found a fault."""
         return not any(finding.faults for finding in self.findings)
+
+    def __repr__(self) -> str:
+        """A line for each check, and one for each of its first faults."""
+        lines = []
+        for each in self.findings:
+            lines.append(f"{'FAULT' if each.faults else 'ok':<6}{each.check}: {each.summary}")
+            lines += [f"        {fault}" for fault in each.faults[:10]]
+        return "\n".join([*lines, f"The dataset {'passes' if self.passed else 'FAILS'} its audit."])

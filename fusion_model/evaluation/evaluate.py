@@ -16,6 +16,7 @@ from capture.errors import UserError
 from capture.labels import LABELS
 from fusion_model.card import Epoch
 from fusion_model.evaluation.metrics import RowScores, row_scores
+from fusion_model.evaluation.page import print_listings
 from fusion_model.incidents import incidents_of
 from fusion_model.model import Model, Verdicts
 from fusion_model.schema import RESIDUAL_FEATURES
@@ -48,6 +49,12 @@ class Evaluation(BaseModel):
     detection: Score | None
     history: list[Epoch] = Field(repr=False)
     notes: list[str]
+
+    def _repr_pretty_(self, *_: object) -> None:
+        """A notebook shows the command's tables."""
+        from fusion_model.evaluation.listings import evaluation_listings
+
+        print_listings(evaluation_listings(self), self.notes)
 
 
 def evaluate_model(

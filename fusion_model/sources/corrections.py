@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from capture.errors import UserError
 from capture.labels import LABELS
+from capture.paths import File
 from fusion_model.alerts import Alert, read_eve
 from fusion_model.feed import Feed
 from fusion_model.incidents import spans_of
@@ -40,7 +41,7 @@ def read_corrections(path: Path) -> dict[int, str]:
 
 
 def corrections_part(
-    path: Path, eve: Path, captures: Sequence[Path | str], model: Model, wiring: Wiring | None
+    path: Path, eve: Path, captures: Sequence[File], model: Model, wiring: Wiring | None
 ) -> Part:
     """The slices behind the reviewed incidents. No other traffic gets a label."""
     corrections, alerts = read_corrections(path), read_eve(eve)

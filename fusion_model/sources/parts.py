@@ -1,10 +1,10 @@
 """Recognise what a path holds."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from capture.dataset.index import INDEX, RUNS
 from capture.errors import UserError
+from capture.paths import Files, several
 from capture.runs import CAPTURE, FLOWS, MANIFEST
 from fusion_model.sources.cic import read_cic
 from fusion_model.sources.delimited import read_sheet
@@ -13,10 +13,10 @@ from fusion_model.sources.runs import dataset_parts, file_parts, run_part
 from fusion_model.table import Part
 
 
-def open_data(paths: Iterable[Path | str] | Path | str) -> list[Part]:
+def open_data(paths: Files) -> list[Part]:
     """The runs and files in `paths`. A folder that is no run or dataset stands for its contents."""
     parts, seen = [], set()
-    for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
+    for path in map(Path, several(paths)):
         if path.resolve() in seen:
             raise UserError(f"{path} is named twice")
         seen.add(path.resolve())

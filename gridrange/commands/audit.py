@@ -12,10 +12,9 @@ def command(
 ) -> None:
     """Check a dataset for wrong totals, leaks between splits, and shortcuts."""
     from gridrange.progress import progress_bar
-    from gridrange.summary import audit_summary
     from gridrange.workflows.audit import audit
 
     with progress_bar() as progress:
         result = audit(dataset, progress=progress)
-    typer.echo(result.model_dump_json() if as_json else audit_summary(result))
+    typer.echo(result.model_dump_json() if as_json else repr(result))
     raise typer.Exit(not result.passed)

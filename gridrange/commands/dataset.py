@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Build a labelled dataset from a campaign of runs."""
     from gridrange.progress import progress_bar
-    from gridrange.summary import audit_summary, dataset_summary
+    from gridrange.summary import dataset_summary
     from gridrange.workflows.dataset import dataset
 
     with progress_bar() as progress:
@@ -33,5 +33,5 @@ def command(
             campaign, out, jobs=jobs, scheduler=scheduler, nsl_kdd=nsl_kdd or (), csv=csv,
             extract_again=extract_again, engine=engine, network=network, progress=progress,
         )  # fmt: skip
-    typer.echo(audit_summary(result.audit))
+    typer.echo(repr(result.audit))
     typer.echo(dataset_summary(result.index, result.folder))

@@ -1,27 +1,27 @@
 """Calibrate a model to a site's own normal traffic."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from capture.output import check_apart, new_folder
+from capture.paths import File, Files, several
 from fusion_model.adaptation import Adaptation, adapt_model
 from fusion_model.model import load_model
 from gridrange.wiring import read_wiring
 
 
 def adapt(
-    captures: Sequence[Path | str] | Path | str,
-    out: Path | str,
+    captures: Files,
+    out: File,
     *,
-    model: Path | str | None = None,
-    wiring: Path | str | None = None,
+    model: File | None = None,
+    wiring: File | None = None,
     all_normal: bool = False,
 ) -> Adaptation:
     """Write to `out` a copy of `model`, or of the bundled one, that takes `captures` for normal.
 
     What looks like an attack in them is reported and left out, unless they are `all_normal`.
     """
-    paths = [captures] if isinstance(captures, Path | str) else list(captures)
+    paths = several(captures)
     base, wired = load_model(model), read_wiring(wiring)
     check_apart(Path(out), base.folder)
     with new_folder(Path(out)):

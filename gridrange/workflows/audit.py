@@ -1,7 +1,6 @@
 """Check that a dataset is sound."""
 
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 
 from capture.dataset.findings import Audit
@@ -9,12 +8,13 @@ from capture.dataset.index import Index
 from capture.dataset.integrity import check_runs
 from capture.dataset.repeats import check_rows
 from capture.dataset.shortcuts import check_shortcuts
+from capture.paths import File
 from gridrange.progress import Report, silent
 
 _CHECKS = 11
 
 
-def audit(dataset: str | PathLike[str], *, progress: Report = silent) -> Audit:
+def audit(dataset: File, *, progress: Report = silent) -> Audit:
     """Run every check on a dataset's folder. It changes nothing."""
     return audit_indexed(Path(dataset), Index.read(Path(dataset)), progress)
 

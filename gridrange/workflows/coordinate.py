@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from capture.errors import UserError
 from capture.extras import require_extra
+from capture.paths import File
 from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
 from fusion_model.progress import Report, silently
@@ -18,7 +19,7 @@ def coordinate(
     sites: int,
     *,
     listen: str = LOOPBACK,
-    tls: Path | str | None = None,
+    tls: File | None = None,
     patience_s: float = 900,
     arch: str = "mcdfn",
     progress: Report = silently,

@@ -1,7 +1,6 @@
 """Build a dataset from a campaign."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass
 from os import fspath
 from pathlib import Path
@@ -15,7 +14,8 @@ from capture.dataset.index import INDEX, MERGED, RUNS, SPLITS, Index, Split, spl
 from capture.dataset.tables import write_split
 from capture.errors import UserError
 from capture.flows.engine import warm_up
-from capture.output import File, claim_folder
+from capture.output import claim_folder
+from capture.paths import File, Files, several
 from capture.runs import FLOWS, Manifest
 from gridrange.datasets.building import UNFINISHED, make_runs, missing_runs
 from gridrange.datasets.campaign import Job, load_campaign
@@ -38,6 +38,9 @@ class Dataset:
     index: Index
     audit: Audit
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
     def __repr__(self) -> str:
         return dataset_summary(self.index, self.folder).strip()
 
@@ -52,7 +55,7 @@ def dataset(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-    nsl_kdd: Sequence[File] = (),
+    nsl_kdd: Files = (),
     csv: bool = False,
     extract_again: bool = False,
     engine: str = "auto",
@@ -69,7 +72,7 @@ def dataset(
     folder = Path(out)
     progress("Planning", None)
     description, planned = load_campaign(fspath(campaign))
-    records = read_records([Path(file) for file in nsl_kdd])
+    records = read_records([Path(file) for file in several(nsl_kdd)])
     if not (folder / _MARK).exists() and not (folder / INDEX).exists():
         claim_folder(folder)
         (folder / _MARK).touch()

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from typing import Any, TextIO, TypeVar
 from capture.errors import UserError
 from capture.flows import MAX_FLOWS
 from capture.flows.stream import FlowStream
+from capture.paths import File, Files, several
 from fusion_model.alerts import Alert
 from fusion_model.detector import Detector, SliceDetector
 from fusion_model.live import Interface, Pipe
@@ -37,14 +38,14 @@ class Detection:
 
 
 def detect(
-    captures: Sequence[Path | str] | Path | str = (),
+    captures: Files = (),
     *,
     interface: str | None = None,
-    model: Path | str | None = None,
+    model: File | None = None,
     tier: str = "both",
-    wiring: Path | str | None = None,
+    wiring: File | None = None,
     detector: SliceDetector | None = None,
-    output: Path | str | None = None,
+    output: File | None = None,
     max_flows: int = MAX_FLOWS,
     on_alert: Callable[[Alert], None] = lambda _: None,
     progress: Report = silently,
@@ -55,7 +56,7 @@ def detect(
     Each alert, updates too, goes at once to `on_alert` and to the EVE file `output`. Setting `stop`
     ends the input: what has been read is still judged. The model is never changed.
     """
-    paths = [captures] if isinstance(captures, Path | str) else list(captures)
+    paths = several(captures)
     if bool(paths) == bool(interface):
         raise UserError("name either captures (`-` for standard input) or an interface with -i")
     drift: list[str] = []
@@ -115,15 +116,15 @@ def _one_ahead(items: Iterator[_Item], thread: ThreadPoolExecutor) -> Iterator[_
         yield item
 
 
-def _opened(path: Path | str, stop: Event, stack: ExitStack) -> Pipe | Path | str:
+def _opened(path: str, stop: Event, stack: ExitStack) -> Pipe | str:
     """A pipe becomes one that can be stopped. The flow engine opens, or refuses, all else."""
-    if str(path) == "-":
+    if path == "-":
         return "-" if sys.stdin.isatty() else Pipe("standard input", sys.stdin.fileno(), stop)
     if not Path(path).is_fifo():
         return path
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     stack.callback(os.close, descriptor)
-    return Pipe(str(path), descriptor, stop)
+    return Pipe(path, descriptor, stop)
 
 
 @contextmanager

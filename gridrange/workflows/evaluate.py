@@ -1,12 +1,12 @@
 """Score a model."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
 
 from capture.output import whole_file
+from capture.paths import File, Files
 from fusion_model.evaluation.evaluate import Evaluation, evaluate_model
 from fusion_model.evaluation.listings import evaluation_listings
 from fusion_model.evaluation.page import html_page
@@ -15,13 +15,13 @@ from fusion_model.sources.parts import open_data
 
 
 def evaluate(
-    model: Path | str | None,
-    data: Sequence[Path | str] | Path | str,
+    model: File | None,
+    data: Files,
     *,
     tier: str = "both",
     wiring: bool = True,
-    predictions: Path | str | None = None,
-    report: Path | str | None = None,
+    predictions: File | None = None,
+    report: File | None = None,
 ) -> Evaluation:
     """Score the model in a folder, or `bundled`, on `data`.
 

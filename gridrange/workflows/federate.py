@@ -1,10 +1,10 @@
 """Train as one site of a federation."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from capture.extras import require_extra
 from capture.output import new_folder
+from capture.paths import File, Files
 from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
 from fusion_model.model import Model
@@ -13,11 +13,11 @@ from fusion_model.sources.parts import open_data
 
 
 def federate(
-    data: Sequence[Path | str] | Path | str,
-    out: Path | str,
+    data: Files,
+    out: File,
     *,
     coordinator: str = LOOPBACK,
-    tls: Path | str | None = None,
+    tls: File | None = None,
     wait_s: float = 60,
     progress: Report = silently,
 ) -> Model:

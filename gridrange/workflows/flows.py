@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -15,6 +14,7 @@ from capture.flows.engine import Summary
 from capture.flows.inputs import Capture
 from capture.flows.stream import FlowStream, Progress
 from capture.flows.writer import write_flows
+from capture.paths import File
 
 if TYPE_CHECKING:
     from typing import TypedDict, Unpack
@@ -41,14 +41,14 @@ def flows(
 @overload
 def flows(
     captures: Captures,
-    output: str | PathLike[str],
+    output: File,
     *,
     overwrite: bool = False,
     **options: "Unpack[_Options]",
 ) -> Summary: ...
 def flows(
     captures: Captures,
-    output: str | PathLike[str] | None = None,
+    output: File | None = None,
     *,
     columns: ColumnSet = "all",
     slice_s: float | None = None,

@@ -13,7 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from capture import runs
-from capture.output import File, claim_folder
+from capture.output import claim_folder
+from capture.paths import File
 from fusion_model.alerts import Alert
 from fusion_model.detector import Detector, SliceDetector
 from fusion_model.model import load_model
@@ -38,6 +39,9 @@ class Run:
     folder: Path
     manifest: runs.Manifest
     alerts: list[Alert]
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
 
     def __repr__(self) -> str:
         return summary(self.manifest, self.folder).strip()
@@ -87,9 +91,7 @@ def run(
         duration_s=duration,
     )
     choice = Readiness().choose(engine, network, needs_radio=needs_radio(plan))
-    detector = detector or Detector(
-        load_model(None if model is None else Path(model)), "both", wiring_of(plan), on_remark
-    )
+    detector = detector or Detector(load_model(model), "both", wiring_of(plan), on_remark)
     folder = _new_folder(plan.scenario) if out is None else Path(out)
     claim_folder(folder)
     for remark in choice.remarks:

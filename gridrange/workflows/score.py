@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from capture.errors import UserError
+from capture.paths import File
 from capture.runs import ALERTS, Manifest
 from fusion_model.alerts import read_eve
 from fusion_model.scoring import Score, score_run
 
 
-def score(run: Path | str, alerts: Path | str | None = None, *, any_label: bool = False) -> Score:
+def score(run: File, alerts: File | None = None, *, any_label: bool = False) -> Score:
     """Match the alerts in an EVE file, by default the run's own, to the attacks of `run`.
 
     `any_label` is for tools whose alerts have no `alert.metadata.label` of ours.

@@ -1,16 +1,16 @@
 """Compile what runs need, ahead of the first one."""
 
-from os import PathLike
 from pathlib import Path
 
 from capture.errors import UserError
+from capture.paths import File
 from gridrange.progress import Report, silent
 from testbed.engines.kernel import build_kernel, share
 from testbed.probes import not_linux, unsuitable_for_warp
 
 
 def setup(
-    source: str | PathLike[str] | None = None,
+    source: File | None = None,
     *,
     warp: bool = True,
     rebuild: bool = False,

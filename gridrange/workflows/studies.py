@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from capture.errors import UserError
 from capture.extras import require_extra
 from capture.output import claim_folder, whole_file
+from capture.paths import File, Files, several
 from fusion_model.evaluation.page import Listing, decimal, html_page
 from fusion_model.progress import Report, silently
 from fusion_model.settings import ARCHITECTURES, settings_for
@@ -20,11 +21,11 @@ Results = dict[str, list[dict[str, str | float | None]]]
 
 
 def studies(
-    data: Sequence[Path | str] | Path | str,
-    out: Path | str,
+    data: Files,
+    out: File,
     *,
-    only: Sequence[str] = (),
-    archs: Sequence[str] = (),
+    only: Sequence[str] | str = (),
+    archs: Sequence[str] | str = (),
     rows: int | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
@@ -44,6 +45,7 @@ def studies(
     from fusion_model.evaluation.studies import STUDIES
     from fusion_model.evaluation.trials import Size, Trials
 
+    only, archs = several(only), several(archs)
     _check(only, STUDIES, folds)
     settings = dict(settings or {})
     if fixed := {"arch", "seed", "epochs", "batch_size"} & set(settings):

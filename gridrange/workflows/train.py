@@ -1,10 +1,10 @@
 """Train a detector."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from capture.extras import require_extra
+from capture.paths import File, Files
 from fusion_model.model import Model
 from fusion_model.progress import Report, silently
 from fusion_model.settings import settings_for
@@ -12,8 +12,8 @@ from fusion_model.sources.parts import open_data
 
 
 def train(
-    data: Sequence[Path | str] | Path | str,
-    out: Path | str,
+    data: Files,
+    out: File,
     *,
     arch: str = "mcdfn",
     seed: int = 0,

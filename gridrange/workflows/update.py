@@ -1,11 +1,11 @@
 """Teach a trained model more, without training from scratch."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from capture.errors import UserError
 from capture.extras import require_extra
 from capture.output import check_apart
+from capture.paths import File, Files, several
 from fusion_model.model import Model, load_model
 from fusion_model.progress import Report, silently
 from fusion_model.sources.corrections import corrections_part
@@ -14,14 +14,14 @@ from gridrange.wiring import read_wiring
 
 
 def update(
-    data: Sequence[Path | str] | Path | str = (),
+    data: Files = (),
     *,
-    out: Path | str,
-    model: Path | str | None = None,
-    corrections: Path | str | None = None,
-    alerts: Path | str | None = None,
-    captures: Sequence[Path | str] = (),
-    wiring: Path | str | None = None,
+    out: File,
+    model: File | None = None,
+    corrections: File | None = None,
+    alerts: File | None = None,
+    captures: Files = (),
+    wiring: File | None = None,
     seed: int = 0,
     epochs: int | None = None,
     max_rows: int | None = None,
@@ -43,7 +43,8 @@ def update(
     parts = open_data(data) if data else []
     if corrections and alerts:
         wired = read_wiring(wiring)
-        parts.append(corrections_part(Path(corrections), Path(alerts), captures, base, wired))
+        seen = several(captures)
+        parts.append(corrections_part(Path(corrections), Path(alerts), seen, base, wired))
     from fusion_model.training.update import update_model
 
     choices = {"seed": seed, "epochs": epochs, "max_rows": max_rows, "learning_rate": learning_rate}

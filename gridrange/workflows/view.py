@@ -5,12 +5,12 @@ import threading
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from os import PathLike
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from capture.errors import UserError
+from capture.paths import File
 from capture.runs import MANIFEST, Manifest
 from gridrange import report
 from gridrange.production import SPOOL
@@ -75,6 +75,6 @@ class _Handler(BaseHTTPRequestHandler):
         """A request a second is not news."""
 
 
-def view(run: str | PathLike[str], *, port: int = 0) -> View:
+def view(run: File, *, port: int = 0) -> View:
     """Make a server for a run's page, by default on any free port."""
     return View(Path(run), port)

@@ -31,6 +31,7 @@ def test_an_alert_needs_the_right_label_device_and_time(alert, delay_s):
     result = score(alert)
     assert result.attacks[0].delay_s == delay_s
     assert result.false_alerts == len(result.missed) == (delay_s is None)
+    assert result.attacks[0].mistaken_for == ("mitm" if alert.label == "mitm" else None)
 
 
 def test_an_alarm_that_never_stops_catches_nothing():

@@ -84,6 +84,11 @@ def test_distance_makes_a_link_worse():
         ("x = 1", "must define build"),
         ("def build(:", "invalid syntax"),
         (
+            "from powergrid.feeder import Feeder\n"
+            "Feeder.supplied_at(11).appliance('source', 'crane', 40)",
+            "line 2: kind is 'crane'. Input should be 'home', 'shop'",
+        ),
+        (
             "from powergrid.feeder import Feeder\nfrom testbed.grid import Grid\n"
             "def build():\n    Grid(Feeder.supplied_at(11)).sensor('nowhere', at=(0, 0))",
             "line 4: the feeder has no element named 'nowhere'",
