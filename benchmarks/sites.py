@@ -14,6 +14,7 @@ from pathlib import Path
 
 import gridrange
 from benchmarks.measure import GRIDRANGE, measure
+from benchmarks.soak import FIRST_SEED
 from benchmarks.stock import IOT, print_table, scenarios, stocked
 from capture.dataset.index import RUNS, Index
 from capture.runs import Manifest, labelled_captures
@@ -41,6 +42,12 @@ def members(work: Path, *families: str, grid: str = "", split: str = "") -> list
         and split in ("", run.split)
         and run.duration_s < 3600
     ]
+
+
+def fresh_runs(work: Path) -> list[Path]:
+    """The soak's first pass over the catalogue."""
+    seeds = range(FIRST_SEED, FIRST_SEED + len(scenarios("")))
+    return sorted(run for seed in seeds for run in (work / "soak").glob(f"*-{seed}"))
 
 
 def trained(folder: Path, runs: list[Path], **settings: object) -> Path:
@@ -90,7 +97,7 @@ def update(work: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         gridrange.update(members(work, family, split="train"), out=folder, model=base)
         steps[f"updated with `{family}` ({time.monotonic() - began:.0f} s)"] = folder
-    fresh = sorted((work / "soak").iterdir())
+    fresh = fresh_runs(work)
     old = [run for run in fresh if not has_left_out(run)]
     labels = ("benign", "dos", "mitm", "replay", "injection", "probe")
 
@@ -150,7 +157,7 @@ def federate(work: Path) -> None:
     print_table(
         "Model | Macro-F1 | Benign rows flagged",
         (
-            [name, *figures(gridrange.evaluate(each, work / "soak"))]
+            [name, *figures(gridrange.evaluate(each, fresh_runs(work)))]
             for name, each in models.items()
         ),
     )

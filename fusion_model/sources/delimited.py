@@ -71,7 +71,8 @@ class Sheet:
     def labels(self, place: int | None, label_of: dict[str, str]) -> dict[str, pa.Array]:
         """The columns `kind` and `label`, or none if the file is not labelled."""
         cells = [] if place is None else self.columns[place].unique().to_pylist()
-        if place is None or set(map(simplified, cells)) <= {"", "nolabel", "needmanuallabel"}:
+        words = {simplified(cell) for cell in cells if any(map(str.isalnum, cell))}
+        if place is None or words <= {"nolabel", "needmanuallabel"}:
             return {}
         return {
             "kind": self.mapped(place, {kind: kind for kind in label_of}, "label"),

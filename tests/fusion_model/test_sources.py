@@ -84,6 +84,13 @@ def test_a_bad_cell_is_refused_with_its_line(column, cell, message, kdd_test, tm
         open_data(path)
 
 
+def test_labels_in_another_alphabet_are_not_taken_for_no_labels(kdd_test, tmp_path):
+    lines = [[*line.split(",")[:41], "正常"] for line in kdd_test.read_text().split()]
+    (tmp_path / "bad.txt").write_text("\n".join(map(",".join, lines)), "utf-8")
+    with pytest.raises(UserError, match="line 1: unknown label '正常'"):
+        open_data(tmp_path / "bad.txt")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
