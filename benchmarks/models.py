@@ -17,6 +17,7 @@ os.environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1", "OM
 
 import numpy as np
 
+from benchmarks.soak import fresh_runs
 from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.model import Model, load_model
 from fusion_model.settings import settings_for
@@ -103,7 +104,7 @@ def precision(edge: Model, parts: list[Part]) -> None:
 
 
 def main() -> None:
-    model, parts = load_model(), open_data(Path(sys.argv[1], "soak"))
+    model, parts = load_model(), open_data(fresh_runs(Path(sys.argv[1])))
     for batch in (64, 256):
         training(batch)
     scoring(model, parts)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import gridrange
 from benchmarks.measure import GRIDRANGE, measure
-from benchmarks.soak import FIRST_SEED
+from benchmarks.soak import fresh_runs
 from benchmarks.stock import IOT, print_table, scenarios, stocked
 from capture.dataset.index import RUNS, Index
 from capture.runs import Manifest, labelled_captures
@@ -42,12 +42,6 @@ def members(work: Path, *families: str, grid: str = "", split: str = "") -> list
         and split in ("", run.split)
         and run.duration_s < 3600
     ]
-
-
-def fresh_runs(work: Path) -> list[Path]:
-    """The soak's first pass over the catalogue."""
-    seeds = range(FIRST_SEED, FIRST_SEED + len(scenarios("")))
-    return sorted(run for seed in seeds for run in (work / "soak").glob(f"*-{seed}"))
 
 
 def trained(folder: Path, runs: list[Path], **settings: object) -> Path:

@@ -2,7 +2,7 @@
 
     python -m benchmarks.soak WORK [COUNT]
 
-The runs stay in WORK/soak, where they also serve as fresh seeds for the other benchmarks.
+The runs stay in WORK/soak.
 """
 
 import ctypes
@@ -46,6 +46,12 @@ def arguments(number: int, readiness: Readiness) -> list[str]:
     seed = str(FIRST_SEED + number)
     chosen = [scenario, "--grid", grid, "--seed", seed, "--engine", engine, "--network", network]
     return chosen + ["--duration", "30"] * (engine == "host")
+
+
+def fresh_runs(work: Path) -> list[Path]:
+    """The first pass over the catalogue, on which other benchmarks score their models."""
+    seeds = range(FIRST_SEED, FIRST_SEED + len(gridrange.list()["scenarios"]))
+    return sorted(run for seed in seeds for run in (work / "soak").glob(f"*-{seed}"))
 
 
 def machine() -> object:

@@ -20,7 +20,7 @@ from capture.errors import UserError
 from capture.paths import File
 from fusion_model.alerts import Alert
 from fusion_model.feed import Feed
-from fusion_model.incidents import EVIDENCE_S, incidents_of, spans_of
+from fusion_model.incidents import EVIDENCE_S, incidents_of, ip_rows, spans_of
 from fusion_model.model import EDGE_FOLDER, Model, Verdicts, load_model
 from fusion_model.normal import Floats, Normal, log_odds
 from fusion_model.slices import slice_seconds
@@ -98,11 +98,12 @@ class _Suspects:
     def excused(self, normal: Normal) -> Floats:
         return normal.excuse(self.probabilities, self.inputs, self.services)
 
-    def alerts(self, model: Model, normal: Normal) -> list[Alert]:
+    def alerts(self, model: Model, normal: Normal, has_wire: bool) -> list[Alert]:
         excused = self.excused(normal)
         flagged = excused[:, 1:].sum(axis=1) >= model.card.thresholds.get("testbed", 0.5)
         verdicts = Verdicts(model.card.classes, excused, flagged)
-        return incidents_of(self.rows, verdicts, model.card.alert_evidence, model.tier_name)
+        evidence = model.card.alert_evidence
+        return incidents_of(self.rows, verdicts, evidence, model.tier_name, has_wire=has_wire)
 
 
 class _Survey:
@@ -140,7 +141,7 @@ def adapt_model(
 ) -> Adaptation:
     """Write the calibrated model into the empty folder `out`."""
     surveys = [_Survey(tier) for tier in (model, model.screen) if tier]
-    seconds, slices = [np.empty(0, np.int64)], 0
+    seconds, slices, has_wire = [np.empty(0, np.int64)], 0, False
     for table in Feed(model, wiring).read(captures):
         asked = table.scored
         if model.card.screen is not None:
@@ -148,6 +149,7 @@ def adapt_model(
         surveys[0].add(table, asked)
         seconds.append(np.unique(slice_seconds(table.rows)))
         slices += int(table.scored.sum())
+        has_wire |= bool(ip_rows(table.rows).any())
     heard = np.unique(np.concatenate(seconds))
     if len(heard) < FEWEST_SECONDS:
         raise UserError(
@@ -158,7 +160,7 @@ def adapt_model(
     usual = [
         each.cleared | held.habits(heard) for each, held in zip(surveys, suspects, strict=True)
     ]
-    unexplained = suspects[0].alerts(model, usual[0])
+    unexplained = suspects[0].alerts(model, usual[0], has_wire)
     left_out = [] if all_normal else list(spans_of(unexplained).values())
 
     names = ", ".join(Path(capture).name for capture in captures)
@@ -174,7 +176,7 @@ def adapt_model(
         load_model(out),
         seconds=len(heard),
         slices=slices,
-        alerts_before=len(spans_of(suspects[0].alerts(model, model.normal))),
+        alerts_before=len(spans_of(suspects[0].alerts(model, model.normal, has_wire))),
         possible_attacks=[alert for alert in unexplained if alert.status == "new"],
     )
 

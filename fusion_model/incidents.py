@@ -14,6 +14,7 @@ from typing import Any, Final
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from fusion_model.alerts import Alert, Flow, Status
 from fusion_model.model import Verdicts
@@ -59,12 +60,14 @@ class _Incident:
 class Incidents:
     """The open incidents of one capture. Times are the ends of slices."""
 
-    def __init__(self, alert_evidence: float, tier: str) -> None:
+    def __init__(self, alert_evidence: float, tier: str, *, has_wire: bool = False) -> None:
         self._alert_evidence, self._tier = alert_evidence, tier
         self._open: dict[str, list[_Incident]] = defaultdict(list)
         self._naming: dict[tuple[str, str], set[_Incident]] = {}
         """The open incidents of a label that name an address."""
         self._serials, self._numbers = count(), count(1)
+        self._wire_from = -math.inf if has_wire else math.inf
+        """When the capture first showed an IP flow."""
 
     def observe(
         self,
@@ -73,6 +76,8 @@ class Incidents:
         explain: Callable[[int], tuple[str, ...]] = lambda _: (),
     ) -> list[Alert]:
         """Take in judged rows. `explain` gives the reasons for the verdict on a row."""
+        if self._wire_from == math.inf and (is_ip := ip_rows(rows)).any():
+            self._wire_from = int(slice_seconds(rows)[is_ip.argmax()]) + 1
         alerts = []
         for time, sightings in groupby(_sightings(rows, verdicts), key=lambda each: each["time"]):
             alerts += self.advance(time - 1)
@@ -109,12 +114,15 @@ class Incidents:
         return [self._tell(each, "closed", each.closes) for each in over if each.number]
 
     def _is_news(self, incident: _Incident) -> bool:
-        """Whether it has the evidence, and does not just echo one that is raised and going on.
+        """Whether it has the evidence, and is more than an echo.
 
-        An echo is the air's encrypted copy of what the wire carries. It names only radios, such as
-        a far access point that repeats a broadcast, and so may share no address with its cause.
+        An echo is the air's encrypted copy of what the wire carries, and shows only how much there
+        is. Where the wire is seen, that decides. Otherwise echoes raise one incident at a time:
+        they name only radios, such as a far access point that repeats a broadcast.
         """
         if incident.evidence < self._alert_evidence:
+            return False
+        if incident.only_echoes and self._wire_from <= incident.last_seen:
             return False
         since = incident.last_seen - EVIDENCE_S
         raised = (each for each in self._open[incident.label] if each.number)
@@ -157,11 +165,24 @@ class Incidents:
 
 
 def incidents_of(
-    rows: pa.Table, verdicts: Verdicts, alert_evidence: float, tier: str = ""
+    rows: pa.Table,
+    verdicts: Verdicts,
+    alert_evidence: float,
+    tier: str = "",
+    *,
+    has_wire: bool = False,
 ) -> list[Alert]:
-    """The alerts of a whole capture that has been judged, without their reasons."""
-    incidents = Incidents(alert_evidence, tier)
+    """The alerts of a whole capture that has been judged, without their reasons.
+
+    `has_wire` says that the capture has IP flows, for when `rows` are only its suspect ones.
+    """
+    incidents = Incidents(alert_evidence, tier, has_wire=has_wire)
     return incidents.observe(rows, verdicts) + incidents.advance(math.inf)
+
+
+def ip_rows(rows: pa.Table) -> NDArray[np.bool_]:
+    """Which rows are of IP flows."""
+    return np.asarray(rows["protocol"]) > 0
 
 
 def spans_of(alerts: Iterable[Alert]) -> dict[int | None, tuple[float, float]]:
@@ -189,7 +210,7 @@ def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     found = rows.select(FLOW_COLUMNS).take(flagged[order])
     ends = (pc.coalesce(found[f"{end}_mac"], found[f"{end}_ip"], "") for end in ("src", "dst"))
     devices = [end.combine_chunks().dictionary_encode().indices.to_numpy() for end in ends]
-    has_ip = np.asarray(found["protocol"]) > 0
+    has_ip = ip_rows(found)
     keys = [times[order], predicted[order], has_ip, echoes[order], *devices]
     # Not Arrow's `group_by`, whose engine takes a tenth of a second to load in the first attack.
     _, firsts, counts = np.unique(np.stack(keys), axis=1, return_index=True, return_counts=True)

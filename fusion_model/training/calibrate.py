@@ -7,7 +7,7 @@ from typing import Any, Final
 import numpy as np
 from sklearn.metrics import f1_score
 
-from fusion_model.incidents import incidents_of
+from fusion_model.incidents import incidents_of, ip_rows
 from fusion_model.model import Model, Verdicts
 from fusion_model.progress import Report
 from fusion_model.scoring import score_run
@@ -76,12 +76,13 @@ class _Suspects:
     manifest: dict[str, Any] | None
     table: Table
     verdicts: Verdicts
+    has_wire: bool
 
     @classmethod
     def of(cls, run: Part, table: Table, verdicts: Verdicts) -> "_Suspects":
         rows = np.flatnonzero(verdicts.flagged | (table.text("label") != "benign"))
         kept = Verdicts(verdicts.classes, verdicts.probabilities[rows], verdicts.flagged[rows])
-        return cls(run.manifest, table.take(rows), kept)
+        return cls(run.manifest, table.take(rows), kept, bool(ip_rows(table.rows).any()))
 
     def at(self, threshold: float) -> Verdicts:
         flagged = self.verdicts.flagged & (self.verdicts.scores >= threshold)
@@ -98,7 +99,10 @@ def _macro_f1(found: list[_Suspects], threshold: float) -> float:
 
 def _errors(found: list[_Suspects], threshold: float, evidence: float) -> tuple[int, float]:
     scores = [
-        score_run(incidents_of(each.table.rows, each.at(threshold), evidence), each.manifest)
+        score_run(
+            incidents_of(each.table.rows, each.at(threshold), evidence, has_wire=each.has_wire),
+            each.manifest,
+        )
         for each in found
         if each.manifest
     ]

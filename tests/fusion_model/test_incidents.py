@@ -12,8 +12,8 @@ ON_THE_AIR = NO_IP | {"src_mac": "02:09", "dst_mac": "02:a1", "service": "wifi_d
 FAR_AWAY = ON_THE_AIR | {"src_mac": "02:a2", "dst_mac": "ff:ff:ff:ff:ff:ff"}
 
 
-def raised(*kinds):
-    """Each kind of row comes for five seconds, and the first is the surest."""
+def raised(*kinds, cleared=0):
+    """Each kind of row comes for five seconds, the surest first. The last may be cleared."""
     rows = [
         kind | {"slice_start": second, "src_port": 1, "dst_port": 2}
         for second in range(5)
@@ -24,13 +24,18 @@ def raised(*kinds):
     types["slice_start"] = pa.timestamp("s")
     table = table.cast(pa.schema({f.name: types.get(f.name, f.type) for f in table.schema}))
     doubts = np.tile(np.float32(1e-5) * np.arange(1, len(kinds) + 1), 5)
-    verdicts = Verdicts(["benign", "dos"], np.stack([doubts, 1 - doubts], axis=1), doubts > 0)
+    flagged = np.tile(np.arange(len(kinds)) < len(kinds) - cleared, 5)
+    verdicts = Verdicts(["benign", "dos"], np.stack([doubts, 1 - doubts], axis=1), flagged)
     return [alert.flow for alert in incidents_of(table, verdicts, 9) if alert.status == "new"]
 
 
 def test_a_flood_and_its_echoes_are_one_alert_about_its_ip_flow():
     (flow,) = raised(FAR_AWAY, ON_THE_AIR, FLOOD)
     assert (flow.src_ip, flow.dest_ip) == ("10.0.0.9", "10.0.0.2")
+
+
+def test_a_busy_radio_raises_nothing_when_the_wire_shows_its_traffic_to_be_normal():
+    assert raised(ON_THE_AIR, FLOOD, cleared=1) == []
 
 
 @pytest.mark.parametrize(
