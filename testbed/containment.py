@@ -31,6 +31,8 @@ def survey(host: Host) -> dict[str, list[str]]:
 
 def require_empty_world() -> None:
     """Refuse to go on anywhere but in fresh namespaces, or a guest, with nothing in them."""
+    if os.getpid() != 1:
+        raise UserError("the emulation refuses to start, because it can see other processes")
     found = survey(Host(os.getpid(), "lo"))
     radios = [radio.name for radio in Path("/sys/class/ieee80211").glob("*")]
     visible = [
@@ -38,8 +40,6 @@ def require_empty_world() -> None:
         for noun, names in (found | {"radios": radios}).items()
         if names
     ]
-    if os.getpid() != 1:
-        visible.append("the machine's other processes")
     if visible:
         raise UserError(f"the emulation refuses to start, because it can see {'; '.join(visible)}")
 
