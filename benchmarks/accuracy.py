@@ -14,9 +14,9 @@ from pathlib import Path
 import gridrange
 from benchmarks.stock import IOT, print_table, stocked
 from capture.dataset.index import INDEX
-from fusion_model.card import CARD_FILE
 from fusion_model.evaluation.evaluate import evaluate_model
-from fusion_model.model import load_model
+from fusion_model.models.card import CARD_FILE
+from fusion_model.models.model import load_model
 from fusion_model.sources.parts import open_data
 
 DAY_SEEDS, EACH_S = range(7100, 7108), 3 * 3600

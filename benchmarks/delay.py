@@ -20,13 +20,13 @@ import numpy as np
 
 import gridrange
 from fusion_model.alerts import Alert
-from fusion_model.detector import Detector
-from fusion_model.feed import Slices
-from fusion_model.model import load_model
+from fusion_model.detection.detector import Detector
+from fusion_model.inputs.feed import Slices
+from fusion_model.models.model import load_model
 from gridrange.wiring import wiring_of
 from powergrid.wiring import Wiring
-from testbed.planner import make_plan
-from testbed.scenario import load_scenario
+from testbed.planning.planner import make_plan
+from testbed.planning.scenario import load_scenario
 
 FLOOD_S = 30
 FLOOD_PACKETS_PER_S = 5000

@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.measure import GRIDRANGE, measure
 from benchmarks.stock import print_table
 from capture.runs import Manifest
+from testbed.results.spool import Spool
 
 CASES = {
     "hour": "benign --duration 3600 --network hwsim",
@@ -26,7 +27,7 @@ def run_case(case: str, folder: Path) -> list[object]:
 
     def look(elapsed_s: float) -> None:
         nonlocal started_s
-        if not started_s and (folder / ".spool" / "started.json").exists():
+        if not started_s and Spool(folder).started_at():
             started_s = elapsed_s
 
     options = [*CASES[case].split(), "--engine", "warp", "--out", folder]

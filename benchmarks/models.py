@@ -19,22 +19,22 @@ import numpy as np
 
 from benchmarks.soak import fresh_runs
 from fusion_model.evaluation.evaluate import evaluate_model
-from fusion_model.model import Model, load_model
-from fusion_model.settings import settings_for
+from fusion_model.inputs.table import Part, merge
+from fusion_model.inputs.windows import FLOW_STEPS
+from fusion_model.models.model import Model, load_model
+from fusion_model.models.settings import settings_for
 from fusion_model.sources.parts import open_data
-from fusion_model.table import Part, merge
 from fusion_model.training.backend import keras, tf
 from fusion_model.training.export import export_again
 from fusion_model.training.loop import compile_model
 from fusion_model.training.networks import build_network, joined
-from fusion_model.windows import FLOW_STEPS
 
 WIDTH, CLASSES = 40, 10
 RUNS_TIMED = 5
 SCORING_ALONE = """
 import pathlib, sys
 import numpy as np
-from fusion_model.runtime import Graph
+from fusion_model.models.runtime import Graph
 graph = Graph(pathlib.Path(sys.argv[1]))
 for _ in range(100):
     graph({"record": np.ones((4096, int(sys.argv[2])), np.float32)})

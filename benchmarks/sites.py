@@ -18,8 +18,8 @@ from benchmarks.soak import fresh_runs
 from benchmarks.stock import IOT, print_table, scenarios, stocked
 from capture.dataset.index import RUNS, Index
 from capture.runs import Manifest, labelled_captures
-from fusion_model.card import CARD_FILE
-from fusion_model.evaluation.evaluate import Evaluation
+from fusion_model.evaluation.result import Evaluation
+from fusion_model.models.card import CARD_FILE
 
 FACTORY = str(Path(__file__).with_name("factory.py"))
 SMALL = {"units": 16, "epochs": 6, "max_rows": 100_000}

@@ -21,10 +21,10 @@ import psutil
 import gridrange
 from benchmarks.measure import GRIDRANGE
 from capture.runs import MANIFEST, Manifest
-from testbed.planner import make_plan
-from testbed.readiness import Readiness
-from testbed.scenario import load_scenario
-from testbed.schedule import needs_radio
+from testbed.engines.readiness import Readiness
+from testbed.planning.planner import make_plan
+from testbed.planning.scenario import load_scenario
+from testbed.planning.schedule import needs_radio
 
 FIRST_SEED = 9000
 PATIENCE_S = 600

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-Report = Callable[[str], None]
+Say = Callable[[str], None]
 
 
 def to_stderr(line: str) -> None:

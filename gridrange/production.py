@@ -13,12 +13,12 @@ from capture.flows.stream import FlowStream
 from capture.flows.writer import write_flows
 from gridrange.progress import Report, silent
 from gridrange.wiring import wiring_of
-from testbed.plan import Plan
-from testbed.readiness import Choice
-from testbed.results import write_results
-from testbed.runner import Listener, emulate
+from testbed.engines.readiness import Choice
+from testbed.engines.runner import Listener, emulate
+from testbed.planning.plan import Plan
+from testbed.results.spool import Spool
+from testbed.results.writing import write_results
 
-SPOOL = ".spool"
 SLICE_S = 1.0
 _RECORDED_VERSIONS = ("gridrange", "mininet", "power-grid-model", "pymodbus", "paho-mqtt", "dnp3py")
 
@@ -33,16 +33,16 @@ def produce(
 ) -> runs.Manifest:
     """Fill an empty `folder`. The caller adds what it likes, and then writes the manifest."""
     began = time.monotonic()
-    source = folder / SPOOL
+    source = Spool(folder)
     try:
-        source.mkdir()
+        source.folder.mkdir()
     except FileExistsError:
         raise UserError(f"another run is writing to {folder}") from None
     progress("Starting the grid", None)
     outcome = emulate(plan, choice, source, listener, check)
     progress("Labelling packets", None)
     attacks = write_results(plan, outcome, source, folder)
-    shutil.rmtree(source)
+    shutil.rmtree(source.folder)
     (folder / runs.WIRING).write_text(wiring_of(plan).model_dump_json())
     progress("Extracting flows", None)
     extract_flows(folder, folder / runs.FLOWS)

@@ -5,7 +5,7 @@ from pathlib import Path
 from capture.dataset.index import CARD, MERGED, Index
 from capture.runs import REPORT, AttackRecord, Manifest
 from fusion_model.alerts import Alert
-from testbed.plan import Plan
+from testbed.planning.plan import Plan
 
 
 def summary(manifest: Manifest, folder: Path) -> str:

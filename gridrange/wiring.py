@@ -5,8 +5,8 @@ from pathlib import Path
 from capture.paths import File
 from capture.runs import WIRING
 from powergrid.wiring import Instrument, Wiring
-from testbed.documents import read_document
-from testbed.plan import Plan
+from testbed.planning.documents import read_document
+from testbed.planning.plan import Plan
 
 
 def wiring_of(plan: Plan) -> Wiring:

@@ -8,7 +8,7 @@ import networkx as nx
 
 from powergrid.feeder import SETTINGS, Appliance, Feeder
 from powergrid.wiring import Protocol
-from testbed.plan import NAME, DeviceKind
+from testbed.planning.plan import NAME, DeviceKind
 
 Position = tuple[float, float]
 MAX_DEVICES = 500

@@ -25,7 +25,7 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def readiness():
-    from testbed.readiness import Readiness
+    from testbed.engines.readiness import Readiness
 
     return Readiness()
 

@@ -12,8 +12,8 @@ import gridrange
 from attacks import ATTACKS
 from fusion_model.alerts import Alert
 from gridrange.datasets.campaign import load_campaign
-from testbed.planner import make_plan
-from testbed.scenario import load_scenario
+from testbed.planning.planner import make_plan
+from testbed.planning.scenario import load_scenario
 
 PAGES = [Path("README.md"), *sorted(Path("docs").glob("*.md"))]
 

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from capture.columns import ColumnSet, headers
+from capture.compiled.community import Digests
+from capture.compiled.state import Row
+from capture.compiled.text import LONGEST_TEXT, Text, write_text
+from capture.compiled.transpose import transpose
 from capture.features import CATEGORIES, FEATURES, SCHEMA_VERSION
-from capture.kernel.community import Digests
-from capture.kernel.state import Row
-from capture.kernel.text import LONGEST_TEXT, Text, write_text
-from capture.kernel.transpose import transpose
 
 if TYPE_CHECKING:
     from capture.flows.truth import Truth

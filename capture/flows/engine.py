@@ -10,17 +10,17 @@ import numpy as np
 import pyarrow as pa
 
 from capture.columns import COLUMN_SETS, ColumnSet
+from capture.compiled.frames import Frame
+from capture.compiled.packet import Skip
+from capture.compiled.records import SECOND
+from capture.compiled.state import TIMEOUT, Flow, State
+from capture.compiled.tracker import END, track
 from capture.errors import UserError
 from capture.flows import BATCH_ROWS, MAX_FLOWS
 from capture.flows.batches import BatchMaker
-from capture.flows.container import Chunk, Container
 from capture.flows.lines import csv_lines
-from capture.flows.merge import Merger, Place
-from capture.kernel.frames import Frame
-from capture.kernel.packet import Skip
-from capture.kernel.records import SECOND
-from capture.kernel.state import TIMEOUT, Flow, State
-from capture.kernel.tracker import END, track
+from capture.sources.container import Chunk, Container
+from capture.sources.merge import Merger, Place
 
 MOST_MAX_FLOWS = 16_000_000
 MAX_HELD_BYTES = 512 << 20

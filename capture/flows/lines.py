@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from capture.kernel.lines import IS_TEXT, WIDEST_NUMBER, write_lines
+from capture.compiled.lines import IS_TEXT, WIDEST_NUMBER, write_lines
 
 _LARGEST = 2**30  # Exact in every type of column.
 

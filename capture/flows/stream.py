@@ -10,7 +10,7 @@ import pyarrow as pa
 from capture.columns import ColumnSet
 from capture.flows import BATCH_ROWS, MAX_FLOWS
 from capture.flows.engine import FlowEngine, Summary
-from capture.flows.inputs import Capture, find_inputs
+from capture.sources.files import Capture, find_inputs
 
 Progress = Callable[[int, int | None], None]
 

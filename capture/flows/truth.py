@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from capture.compiled.frames import HEARTBEAT
+from capture.compiled.state import ROLE_SHIFT
 from capture.errors import UserError
-from capture.kernel.frames import HEARTBEAT
-from capture.kernel.state import ROLE_SHIFT
 from capture.labels import LABELS, ROLES
 
 _LABEL_SHIFT = 32

@@ -10,51 +10,19 @@ from typing import Final
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field
 
 from capture.errors import UserError
 from capture.labels import LABELS
-from fusion_model.card import Epoch
-from fusion_model.evaluation.metrics import RowScores, row_scores
-from fusion_model.evaluation.page import print_listings
-from fusion_model.incidents import incidents_of
-from fusion_model.model import Model, Verdicts
-from fusion_model.schema import RESIDUAL_FEATURES
-from fusion_model.scoring import Score, score_run
-from fusion_model.table import ANOMALY, Part, Table, merge, with_columns
+from fusion_model.detection.incidents import incidents_of
+from fusion_model.evaluation.metrics import row_scores
+from fusion_model.evaluation.result import Evaluation, Subset
+from fusion_model.evaluation.scoring import Score, score_run
+from fusion_model.inputs.schema import RESIDUAL_FEATURES
+from fusion_model.inputs.table import ANOMALY, Part, Table, merge, with_columns
+from fusion_model.models.model import Model, Verdicts
 
 _NAMES: Final = [*LABELS, ANOMALY]
 _SUBSETS: Final = ("source", "kind", "role")
-
-
-class Subset(BaseModel):
-    """Some of the rows: the share that was flagged, and the share given the right label."""
-
-    rows: int
-    flagged: float
-    right: float
-
-
-class Evaluation(BaseModel):
-    """`scores` is None for unlabelled data, and `detection` without a run's manifest."""
-
-    format_version: int = 1
-    arch: str
-    tier: str
-    data: list[str]
-    rows: int
-    predicted: dict[str, int]
-    scores: RowScores | None
-    subsets: dict[str, dict[str, Subset]]
-    detection: Score | None
-    history: list[Epoch] = Field(repr=False)
-    notes: list[str]
-
-    def _repr_pretty_(self, *_: object) -> None:
-        """A notebook shows the command's tables."""
-        from fusion_model.evaluation.listings import evaluation_listings
-
-        print_listings(evaluation_listings(self), self.notes)
 
 
 def evaluate_model(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from fusion_model.evaluation.evaluate import Evaluation
 from fusion_model.evaluation.metrics import RowScores
+from fusion_model.evaluation.result import Evaluation
 
 
 def evaluation_figures(evaluation: Evaluation) -> list[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import UserError
-from fusion_model.table import Part, Source, Table, merge
+from fusion_model.inputs.table import Part, Source, Table, merge
 from fusion_model.training.split import labelled_table, refuse_pooled_test_files
 from fusion_model.training.thinning import sample_records
 

@@ -1,26 +1,10 @@
-"""An evaluation as tables."""
+"""Scores as tables."""
 
 from collections import defaultdict
 
-from fusion_model.evaluation.evaluate import Evaluation
 from fusion_model.evaluation.metrics import RowScores
 from fusion_model.evaluation.page import Listing, decimal, percent
-from fusion_model.scoring import Score
-
-
-def evaluation_listings(evaluation: Evaluation) -> list[Listing]:
-    """Every table that the evaluation has the figures for."""
-    if evaluation.scores is None:
-        counts = [(label, f"{rows:,}") for label, rows in evaluation.predicted.items()]
-        return [Listing("Verdicts on unlabelled rows", ("Predicted", "Rows"), counts)]
-    listings = _row_listings(evaluation.scores)
-    for name, subsets in evaluation.subsets.items():
-        rows = [
-            (value, f"{subset.rows:,}", percent(subset.flagged), percent(subset.right))
-            for value, subset in subsets.items()
-        ]
-        listings.append(Listing(f"By {name}", (name.title(), "Rows", "Flagged", "Right"), rows))
-    return listings + (detection_listings(evaluation.detection) if evaluation.detection else [])
+from fusion_model.evaluation.scoring import Score
 
 
 def detection_listings(score: Score) -> list[Listing]:
@@ -50,7 +34,7 @@ def detection_listings(score: Score) -> list[Listing]:
     return [*attacks_listing, Listing("Alerts", ("Measure", "Value"), totals)]
 
 
-def _row_listings(scores: RowScores) -> list[Listing]:
+def row_listings(scores: RowScores) -> list[Listing]:
     overall = [
         ("Accuracy", percent(scores.accuracy)),
         ("Macro precision", decimal(scores.macro_precision)),

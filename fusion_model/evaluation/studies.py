@@ -15,13 +15,14 @@ from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.metrics import balanced_accuracy_score
 
-from fusion_model.evaluation.evaluate import Evaluation, evaluate_model
+from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.evaluation.folds import Fold, records_part
+from fusion_model.evaluation.result import Evaluation
 from fusion_model.evaluation.trials import Trials, scores_of
-from fusion_model.model import Model
-from fusion_model.schema import NUMERIC_GROUPS
-from fusion_model.settings import NETWORKS
-from fusion_model.table import Part, Source
+from fusion_model.inputs.schema import NUMERIC_GROUPS
+from fusion_model.inputs.table import Part, Source
+from fusion_model.models.model import Model
+from fusion_model.models.settings import NETWORKS
 
 Record = dict[str, str | float | None]
 Study = Callable[[Trials, Sequence[str]], Iterator[Record]]

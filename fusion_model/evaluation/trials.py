@@ -8,14 +8,15 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from capture.output import whole_file
-from fusion_model.card import CARD_FILE
-from fusion_model.evaluation.evaluate import Evaluation, evaluate_model
+from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.evaluation.folds import Fold
 from fusion_model.evaluation.metrics import RowScores
-from fusion_model.model import Model, load_model
-from fusion_model.progress import Report
-from fusion_model.settings import settings_for
-from fusion_model.table import Part
+from fusion_model.evaluation.result import Evaluation
+from fusion_model.inputs.table import Part
+from fusion_model.models.card import CARD_FILE
+from fusion_model.models.model import Model, load_model
+from fusion_model.models.settings import settings_for
+from fusion_model.progress import Say
 from fusion_model.training.fit import fit_model
 
 
@@ -39,7 +40,7 @@ class Trials:
     folder: Path
     folds: list[Fold]
     size: Size
-    report: Report
+    report: Say
 
     def model(self, name: str, training: list[Part], arch: str, **choices: Any) -> Model:
         """The model of this name, trained now if it has not been."""

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from capture.errors import UserError
 from fusion_model.federation import flower
 from fusion_model.federation.security import OPTIONS, Identity
-from fusion_model.progress import Report
-from fusion_model.settings import Settings
+from fusion_model.models.settings import Settings
+from fusion_model.progress import Say
 
 MOST_SITES: Final = 100
 _ROUNDS_A_REPORT: Final = 100
@@ -35,7 +35,7 @@ class Federation:
 class _Roll(flower.SimpleClientManager):
     """Admits sites until all are there. A later one would have missed the first rounds."""
 
-    def __init__(self, wanted: int, report: Report) -> None:
+    def __init__(self, wanted: int, report: Say) -> None:
         super().__init__()
         self.members: list[flower.ClientProxy] = []
         self.full = Event()
@@ -58,7 +58,7 @@ def coordinate_sites(
     count: int,
     settings: Settings,
     patience_s: float,
-    report: Report,
+    report: Say,
 ) -> Federation:
     """Wait for `count` sites, and serve rounds until they finish. A silent one is dropped."""
     roll = _Roll(count, report)

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from capture.errors import UserError
 from fusion_model.federation import flower
 from fusion_model.federation.security import OPTIONS, Identity
-from fusion_model.progress import Report
-from fusion_model.settings import Settings
+from fusion_model.models.settings import Settings
+from fusion_model.progress import Say
 
 
 class Link:
     """A `Team`. `settings` are the coordinator's, and `sites` counts those in the last round."""
 
-    def __init__(self, channel: Any, outbox: SimpleQueue[Any], report: Report) -> None:
+    def __init__(self, channel: Any, outbox: SimpleQueue[Any], report: Say) -> None:
         self._outbox, self._report = outbox, report
         self._inbox = flower.FlowerServiceStub(channel).Join(iter(outbox.get, None))
         _, (release, settings) = self._receive()
@@ -68,9 +68,7 @@ class Link:
 
 
 @contextmanager
-def linked(
-    address: str, identity: Identity | None, wait_s: float, report: Report
-) -> Iterator[Link]:
+def linked(address: str, identity: Identity | None, wait_s: float, report: Say) -> Iterator[Link]:
     """Join the coordinator, once it answers and all the other sites have come."""
     grpc = flower.grpc
     outbox: SimpleQueue[Any] = SimpleQueue()

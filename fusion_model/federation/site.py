@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fusion_model.federation.link import Link
-from fusion_model.model import Model
-from fusion_model.preprocessing import Preprocessing
-from fusion_model.progress import Report
-from fusion_model.table import Part
+from fusion_model.inputs.preprocessing import Preprocessing
+from fusion_model.inputs.table import Part
+from fusion_model.models.model import Model
+from fusion_model.progress import Say
 from fusion_model.training.fit import Recipe, fit_tiers, tier_settings
 from fusion_model.training.preprocess import fit_preprocessing, pooled
 from fusion_model.training.split import split_data
@@ -23,7 +23,7 @@ class _Statistics(BaseModel):
     preprocessing: Preprocessing
 
 
-def train_site(parts: Sequence[Part], out: Path, link: Link, report: Report) -> Model:
+def train_site(parts: Sequence[Part], out: Path, link: Link, report: Say) -> Model:
     """Train with the other sites. The weights are common; thresholds and memory are this site's."""
     data = split_data(parts, link.settings, report)
     own = _Statistics(

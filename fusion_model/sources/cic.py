@@ -9,9 +9,9 @@ from capture.columns import CIC, CICFLOWMETER
 from capture.errors import UserError
 from capture.features import FEATURES
 from capture.labels import LABELS
-from fusion_model.schema import NUMERIC_GROUPS
+from fusion_model.inputs.schema import NUMERIC_GROUPS
+from fusion_model.inputs.table import Table
 from fusion_model.sources.delimited import Sheet, simplified
-from fusion_model.table import Table
 
 _OLDER_HEADERS: Final = {
     "Total Fwd Packets": "fwd_packets",

@@ -13,13 +13,13 @@ from capture.errors import UserError
 from capture.labels import LABELS
 from capture.paths import File
 from fusion_model.alerts import Alert, read_eve
-from fusion_model.feed import Feed
-from fusion_model.incidents import spans_of
-from fusion_model.model import Model
-from fusion_model.slices import ADDRESS_COLUMNS, slice_seconds
+from fusion_model.detection.incidents import spans_of
+from fusion_model.inputs.feed import Feed
+from fusion_model.inputs.slices import ADDRESS_COLUMNS, slice_seconds
+from fusion_model.inputs.table import Part, merge, with_columns
+from fusion_model.inputs.windows import FLOW_STEPS
+from fusion_model.models.model import Model
 from fusion_model.sources.delimited import read_sheet, simplified
-from fusion_model.table import Part, merge, with_columns
-from fusion_model.windows import FLOW_STEPS
 from powergrid.wiring import Wiring
 
 _COLUMNS: Final = ("incident", "label")

@@ -9,7 +9,7 @@ from urllib.request import urlopen
 
 from capture.errors import UserError
 from capture.output import whole_file
-from fusion_model.progress import Report
+from fusion_model.progress import Say
 
 ORIGIN: Final = (
     "https://raw.githubusercontent.com/jmnwong/NSL-KDD-Dataset/"
@@ -28,7 +28,7 @@ _MOST_BYTES: Final = 32 << 20
 _TIMEOUT_S: Final = 30
 
 
-def download_nsl_kdd(out: Path, origin: str, report: Report) -> list[Path]:
+def download_nsl_kdd(out: Path, origin: str, report: Say) -> list[Path]:
     """Put the files in `out`. Those that are already there, and right, are kept."""
     base = origin if "://" in origin else Path(origin).resolve().as_uri()
     for name, digest in SHA256.items():

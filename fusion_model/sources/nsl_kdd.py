@@ -5,9 +5,9 @@ from typing import Final
 from capture.errors import UserError
 from capture.features import CATEGORIES, names
 from capture.labels import LABELS
-from fusion_model.schema import NUMERIC_GROUPS
+from fusion_model.inputs.schema import NUMERIC_GROUPS
+from fusion_model.inputs.table import ANOMALY, Table
 from fusion_model.sources.delimited import Sheet, simplified
-from fusion_model.table import ANOMALY, Table
 
 _HEADER_FEATURES: Final = names("kdd")
 _CONTENT_FEATURES: Final = 13

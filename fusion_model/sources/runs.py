@@ -15,9 +15,9 @@ from capture.dataset.tables import batches, thinned
 from capture.errors import UserError
 from capture.labels import LABELS
 from capture.runs import FLOWS, WIRING, Manifest
-from fusion_model.schema import CATEGORICAL, MEASURED, REPORT
-from fusion_model.slices import FLOW_COLUMNS, History, bare_slices
-from fusion_model.table import Part, Table, merge, with_columns
+from fusion_model.inputs.schema import CATEGORICAL, MEASURED, REPORT
+from fusion_model.inputs.slices import FLOW_COLUMNS, History, bare_slices
+from fusion_model.inputs.table import Part, Table, merge, with_columns
 from powergrid.wiring import Wiring
 
 _HOW = "extract it with `gridrange flows --slice 1`"

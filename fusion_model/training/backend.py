@@ -2,7 +2,7 @@
 
 import os
 
-from fusion_model.runtime import native_logs_hidden
+from fusion_model.models.runtime import native_logs_hidden
 
 __all__ = ["freeze", "keras", "tf"]
 

@@ -8,11 +8,11 @@ from imblearn.over_sampling import SMOTE, RandomOverSampler
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.typing import NDArray
 
-from fusion_model.preprocessing import Preprocessing
-from fusion_model.schema import CIRCUMSTANCES
-from fusion_model.settings import Settings
-from fusion_model.table import Table
-from fusion_model.windows import Inputs
+from fusion_model.inputs.preprocessing import Preprocessing
+from fusion_model.inputs.schema import CIRCUMSTANCES
+from fusion_model.inputs.table import Table
+from fusion_model.inputs.windows import Inputs
+from fusion_model.models.settings import Settings
 
 BENIGN: Final = 0
 SOME_ATTACK: Final = -1

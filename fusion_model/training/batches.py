@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion_model.runtime import Batch
+from fusion_model.models.runtime import Batch
 from fusion_model.training.balance import BENIGN, SOME_ATTACK, Examples
 
 _LONGEST_STRETCH: Final = 64

@@ -7,11 +7,11 @@ from typing import Any, Final
 import numpy as np
 from sklearn.metrics import f1_score
 
-from fusion_model.incidents import incidents_of, ip_rows
-from fusion_model.model import Model, Verdicts
-from fusion_model.progress import Report
-from fusion_model.scoring import score_run
-from fusion_model.table import Part, Table
+from fusion_model.detection.incidents import incidents_of, ip_rows
+from fusion_model.evaluation.scoring import score_run
+from fusion_model.inputs.table import Part, Table
+from fusion_model.models.model import Model, Verdicts
+from fusion_model.progress import Say
 
 _NSL_KDD_FALSE_POSITIVES: Final = 0.015
 """NSL-KDD is built to be tested on attacks that training lacks, and those score low. With kinds of
@@ -48,7 +48,7 @@ def screen_threshold(full: Model, edge: Model, validation: Table) -> float:
     return float(np.clip(np.quantile(scores, 0.001) if len(scores) else 0, *_SCREEN_RANGE))
 
 
-def slice_thresholds(models: list[Model], runs: list[Part], report: Report) -> None:
+def slice_thresholds(models: list[Model], runs: list[Part], report: Say) -> None:
     """Set each model's row threshold and alert evidence on whole runs, where attacks are rare.
 
     Training repeats attack rows, so its probabilities overstate them. Unless a budget of false

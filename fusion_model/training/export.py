@@ -6,8 +6,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion_model.model import Model
-from fusion_model.runtime import ENCODER_FILE, HEAD_FILE, native_logs_hidden
+from fusion_model.models.model import Model
+from fusion_model.models.runtime import ENCODER_FILE, HEAD_FILE, native_logs_hidden
 from fusion_model.training.backend import freeze, keras, tf
 from fusion_model.training.networks import Network, build_network, joined
 

@@ -14,13 +14,13 @@ import numpy as np
 from capture.errors import UserError
 from capture.features import SCHEMA_VERSION
 from capture.output import claim_folder, whole_file
-from fusion_model.card import CARD_FILE, Card, Epoch
-from fusion_model.model import EDGE_FOLDER, Model, load_model
-from fusion_model.normal import Normal
-from fusion_model.preprocessing import Preprocessing
-from fusion_model.progress import Report, silently
-from fusion_model.settings import BASELINES, Settings, settings_for
-from fusion_model.table import Part, Table
+from fusion_model.inputs.preprocessing import Preprocessing
+from fusion_model.inputs.table import Part, Table
+from fusion_model.models.card import CARD_FILE, Card, Epoch
+from fusion_model.models.model import EDGE_FOLDER, Model, load_model
+from fusion_model.models.normal import Normal
+from fusion_model.models.settings import BASELINES, Settings, settings_for
+from fusion_model.progress import Say, silently
 from fusion_model.training import calibrate
 from fusion_model.training.balance import BENIGN, SOME_ATTACK, Examples, balance
 from fusion_model.training.growth import Growth
@@ -46,7 +46,7 @@ class Recipe:
 
 
 def fit_model(
-    parts: Sequence[Part], out: Path, settings: Settings, report: Report = silently
+    parts: Sequence[Part], out: Path, settings: Settings, report: Say = silently
 ) -> Model:
     """Train into the folder `out`, or resume the same training that was interrupted there."""
     check_free(out)
@@ -72,7 +72,7 @@ def tier_settings(settings: Settings, *, has_slices: bool) -> list[Settings]:
     return [settings, settings_for("edge", **shared)]
 
 
-def fit_tiers(data: TrainingData, out: Path, recipes: list[Recipe], report: Report) -> Model:
+def fit_tiers(data: TrainingData, out: Path, recipes: list[Recipe], report: Say) -> Model:
     """Train the model and any edge tier, choose their thresholds, and finish the folder."""
     _claim(out, recipes, data)
     folders = [out, out / EDGE_FOLDER][: len(recipes)]
@@ -113,7 +113,7 @@ def _claim(out: Path, recipes: list[Recipe], data: TrainingData) -> None:
         )
 
 
-def _fit(data: TrainingData, folder: Path, recipe: Recipe, report: Report) -> Model:
+def _fit(data: TrainingData, folder: Path, recipe: Recipe, report: Say) -> Model:
     settings, preprocessing = recipe.settings, recipe.preprocessing
     folder.mkdir(exist_ok=True)
     real = Examples.of(data.training, preprocessing, data.classes, settings)
@@ -122,7 +122,7 @@ def _fit(data: TrainingData, folder: Path, recipe: Recipe, report: Report) -> Mo
     report(f"{settings.arch}: {len(rows):,} balanced rows of {len(preprocessing.names)} inputs")
     history: list[Epoch] = []
     if settings.arch in BASELINES:
-        from fusion_model.baselines import fit_baseline
+        from fusion_model.models.baselines import fit_baseline
 
         rows = rows[examples.targets[rows] != SOME_ATTACK]
         fit_baseline(examples.inputs.features[rows], examples.targets[rows], settings, folder)
@@ -165,7 +165,7 @@ def _fit_network(
     classes: int,
     folder: Path,
     recipe: Recipe,
-    report: Report,
+    report: Say,
 ) -> list[Epoch]:
     from fusion_model.training.export import export, stored_weights
     from fusion_model.training.loop import Loop

@@ -7,9 +7,9 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from fusion_model.model import Model
-from fusion_model.normal import Normal
-from fusion_model.preprocessing import Preprocessing
+from fusion_model.inputs.preprocessing import Preprocessing
+from fusion_model.models.model import Model
+from fusion_model.models.normal import Normal
 
 _NEW_CLASS_BIAS: Final = -5.0
 

@@ -11,10 +11,10 @@ from scipy.special import softmax
 
 from capture.errors import UserError
 from capture.output import whole_file
-from fusion_model.card import Epoch
-from fusion_model.progress import Report
-from fusion_model.runtime import Batch
-from fusion_model.settings import Settings
+from fusion_model.models.card import Epoch
+from fusion_model.models.runtime import Batch
+from fusion_model.models.settings import Settings
+from fusion_model.progress import Say
 from fusion_model.training.backend import keras
 from fusion_model.training.balance import BENIGN, Examples
 from fusion_model.training.batches import batches
@@ -57,7 +57,7 @@ class Loop:
         compile_model(model, settings, xla=long and settings.context == "series")
         self._variables = [*model.variables, *model.optimizer.variables]
 
-    def run(self, checkpoint: Path | None, report: Report) -> list[Epoch]:
+    def run(self, checkpoint: Path | None, report: Say) -> list[Epoch]:
         """Train, resuming from `checkpoint` if it exists, and leave the model at its best."""
         model, settings = self._model, self._settings
         history: list[Epoch] = []

@@ -9,10 +9,10 @@ from typing import Final
 import numpy as np
 import pyarrow as pa
 
-from fusion_model.matrix import Matrix
-from fusion_model.schema import CATEGORICAL
-from fusion_model.series import Summaries
-from fusion_model.table import Table
+from fusion_model.inputs.matrix import Matrix
+from fusion_model.inputs.schema import CATEGORICAL
+from fusion_model.inputs.series import Summaries
+from fusion_model.inputs.table import Table
 
 _FILE: Final = "memory.npz"
 _TEXTS: Final = ("label", "source", *CATEGORICAL)

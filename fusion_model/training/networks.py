@@ -7,10 +7,10 @@ flow, or a device's last seconds) into a vector. Rows share items, so each is en
 from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
-from fusion_model.series import SERIES_CHANNELS, SERIES_STEPS
-from fusion_model.settings import Settings
+from fusion_model.inputs.series import SERIES_CHANNELS, SERIES_STEPS
+from fusion_model.inputs.windows import FLOW_STEPS
+from fusion_model.models.settings import Settings
 from fusion_model.training.backend import keras
-from fusion_model.windows import FLOW_STEPS
 
 layers, ops = keras.layers, keras.ops
 

@@ -12,10 +12,10 @@ from sklearn.feature_selection import RFE, mutual_info_classif
 from sklearn.preprocessing import KBinsDiscretizer, MinMaxScaler, OneHotEncoder
 
 from capture.errors import UserError
-from fusion_model.preprocessing import Category, Number, Preprocessing, compress
-from fusion_model.schema import CATEGORICAL, NUMERIC_GROUPS
-from fusion_model.settings import Settings
-from fusion_model.table import Table
+from fusion_model.inputs.preprocessing import Category, Number, Preprocessing, compress
+from fusion_model.inputs.schema import CATEGORICAL, NUMERIC_GROUPS
+from fusion_model.inputs.table import Table
+from fusion_model.models.settings import Settings
 
 _MOST_MISSING: Final = 0.05
 _SELECTION_ROWS_A_CLASS: Final = 2000

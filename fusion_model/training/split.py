@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from capture.errors import UserError
 from capture.labels import LABELS
-from fusion_model.progress import Report
-from fusion_model.schema import RESIDUAL_FEATURES
-from fusion_model.settings import Settings
-from fusion_model.table import ANOMALY, Part, Table, merge
+from fusion_model.inputs.schema import RESIDUAL_FEATURES
+from fusion_model.inputs.table import ANOMALY, Part, Table, merge
+from fusion_model.models.settings import Settings
+from fusion_model.progress import Say
 from fusion_model.training.thinning import sample_records, thin_slices
 
 _VALIDATION_SHARE: Final = 0.15
@@ -47,7 +47,7 @@ class TrainingData:
         return replace(self, classes=_in_order(found))
 
 
-def split_data(parts: Sequence[Part], settings: Settings, report: Report) -> TrainingData:
+def split_data(parts: Sequence[Part], settings: Settings, report: Say) -> TrainingData:
     """Runs are held out whole, records by class. A dataset's test split is never read."""
     refuse_pooled_test_files(parts)
     random = np.random.default_rng(settings.seed)

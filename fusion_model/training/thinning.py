@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from capture.features import SIGNS
-from fusion_model.schema import CATEGORICAL
-from fusion_model.settings import Context
-from fusion_model.slices import FLOW_COLUMNS
-from fusion_model.table import Table, with_columns
-from fusion_model.windows import FLOW_STEPS
+from fusion_model.inputs.schema import CATEGORICAL
+from fusion_model.inputs.slices import FLOW_COLUMNS
+from fusion_model.inputs.table import Table, with_columns
+from fusion_model.inputs.windows import FLOW_STEPS
+from fusion_model.models.settings import Context
 
 _BENIGN_EXEMPLARS: Final = 2500
 _EXEMPLARS_AN_ATTACK_CLASS: Final = 300

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Final
 
 from capture.errors import UserError
-from fusion_model.model import Model
-from fusion_model.progress import Report
-from fusion_model.settings import BASELINES, changed
-from fusion_model.table import Part, merge
+from fusion_model.inputs.table import Part, merge
+from fusion_model.models.model import Model
+from fusion_model.models.settings import BASELINES, changed
+from fusion_model.progress import Say
 from fusion_model.training.fit import Recipe, check_free, fit_tiers
 from fusion_model.training.growth import Growth
 from fusion_model.training.memory import read_memory
@@ -22,7 +22,7 @@ _GROWING: Final = ("mcdfn", "edge")
 
 
 def update_model(
-    base: Model, parts: Sequence[Part], out: Path, choices: dict[str, Any], report: Report
+    base: Model, parts: Sequence[Part], out: Path, choices: dict[str, Any], report: Say
 ) -> Model:
     """Write the updated model to `out`. `choices` that are not None replace the defaults."""
     if base.card.settings.arch in BASELINES:

@@ -18,7 +18,6 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
     """Score a model: row by row, and for runs attack by attack."""
-    from fusion_model.evaluation.listings import evaluation_listings
     from fusion_model.evaluation.page import print_listings
     from gridrange.workflows.evaluate import evaluate
 
@@ -28,4 +27,4 @@ def command(
     if as_json:
         print(evaluation.model_dump_json())
     else:
-        print_listings(evaluation_listings(evaluation), evaluation.notes)
+        print_listings(evaluation.listings(), evaluation.notes)

@@ -12,7 +12,7 @@ def command(
 ) -> None:
     """List the built-in scenarios and grids."""
     from gridrange.workflows.list import list as list_names
-    from testbed.scenario import load_scenario
+    from testbed.planning.scenario import load_scenario
 
     names = list_names()
     if as_json:

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from capture.dataset.index import SPLITS, Member, Split
 from capture.errors import UserError
 from testbed import scenarios
-from testbed.documents import read_document, validate
-from testbed.names import built_in, locate, suggest
-from testbed.plan import Plan
-from testbed.planner import make_plan
-from testbed.scenario import Scenario, Selector, load_scenario
+from testbed.planning.documents import read_document, validate
+from testbed.planning.names import built_in, locate, suggest
+from testbed.planning.plan import Plan
+from testbed.planning.planner import make_plan
+from testbed.planning.scenario import Scenario, Selector, load_scenario
 
 FOLDER = Path(__file__).parents[1] / "campaigns"
 MAX_RUNS = 5000

@@ -15,9 +15,9 @@ from capture.errors import UserError
 from capture.extras import require_extra
 from capture.runs import MANIFEST
 from gridrange.production import produce
-from testbed.plan import Plan
-from testbed.readiness import Choice, Readiness
-from testbed.schedule import needs_radio
+from testbed.engines.readiness import Choice, Readiness
+from testbed.planning.plan import Plan
+from testbed.planning.schedule import needs_radio
 
 Check = Callable[[], None]
 """Raises when the build has been called off."""

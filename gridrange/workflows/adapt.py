@@ -4,8 +4,8 @@ from pathlib import Path
 
 from capture.output import check_apart, new_folder
 from capture.paths import File, Files, several
-from fusion_model.adaptation import Adaptation, adapt_model
-from fusion_model.model import load_model
+from fusion_model.detection.adaptation import Adaptation, adapt_model
+from fusion_model.models.model import load_model
 from gridrange.wiring import read_wiring
 
 

@@ -8,8 +8,8 @@ from capture.extras import require_extra
 from capture.paths import File
 from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
-from fusion_model.progress import Report, silently
-from fusion_model.settings import NETWORKS, settings_for
+from fusion_model.models.settings import NETWORKS, settings_for
+from fusion_model.progress import Say, silently
 
 if TYPE_CHECKING:
     from fusion_model.federation.coordinator import Federation
@@ -22,7 +22,7 @@ def coordinate(
     tls: File | None = None,
     patience_s: float = 900,
     arch: str = "mcdfn",
-    progress: Report = silently,
+    progress: Say = silently,
     **settings: Any,
 ) -> "Federation":
     """Wait for `sites` to join with `gridrange.federate`, and average their updates until they end.

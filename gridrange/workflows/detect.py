@@ -14,11 +14,11 @@ from capture.errors import UserError
 from capture.flows import MAX_FLOWS
 from capture.flows.stream import FlowStream
 from capture.paths import File, Files, several
+from capture.sources.live import Interface, Pipe
 from fusion_model.alerts import Alert
-from fusion_model.detector import Detector, SliceDetector
-from fusion_model.live import Interface, Pipe
-from fusion_model.model import load_model
-from fusion_model.progress import Report, silently
+from fusion_model.detection.detector import Detector, SliceDetector
+from fusion_model.models.model import load_model
+from fusion_model.progress import Say, silently
 from gridrange.wiring import read_wiring
 
 _Item = TypeVar("_Item")
@@ -48,7 +48,7 @@ def detect(
     output: File | None = None,
     max_flows: int = MAX_FLOWS,
     on_alert: Callable[[Alert], None] = lambda _: None,
-    progress: Report = silently,
+    progress: Say = silently,
     stop: Event | None = None,
 ) -> Detection:
     """Run a model, or a `detector` of your own, on `captures` merged by time or on an `interface`.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from capture.errors import UserError
 from capture.extras import LIBRARIES, has_extra, install_line
-from testbed import probes
-from testbed.readiness import ENGINES, NETWORKS, Readiness
+from testbed.engines import checks
+from testbed.engines.readiness import ENGINES, NETWORKS, Readiness
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ def doctor() -> Diagnosis:
 
 
 def _notes(readiness: Readiness) -> Iterator[str]:
-    if not probes.no_mininet_wifi() and (doubt := probes.untested_mininet_wifi()):
+    if not checks.no_mininet_wifi() and (doubt := checks.untested_mininet_wifi()):
         yield str(doubt)
-    if not readiness.engine_obstacle("host") and not probes.has_netem():
+    if not readiness.engine_obstacle("host") and not checks.has_netem():
         yield (
             "this kernel has no netem, so links on the host engine have no delay or loss. "
             "Fix: sudo modprobe sch_netem, or use --engine warp"

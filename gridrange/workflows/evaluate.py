@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from capture.output import whole_file
 from capture.paths import File, Files
-from fusion_model.evaluation.evaluate import Evaluation, evaluate_model
-from fusion_model.evaluation.listings import evaluation_listings
+from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.evaluation.page import html_page
-from fusion_model.model import load_model
+from fusion_model.evaluation.result import Evaluation
+from fusion_model.models.model import load_model
 from fusion_model.sources.parts import open_data
 
 
@@ -52,5 +52,5 @@ def _page(evaluation: Evaluation) -> str:
 
     first, *others = evaluation.data
     title = f"{evaluation.arch} on {first}" + (f" and {len(others)} more" if others else "")
-    listings, figures = evaluation_listings(evaluation), evaluation_figures(evaluation)
+    listings, figures = evaluation.listings(), evaluation_figures(evaluation)
     return html_page(title, listings, evaluation.notes, figures)

@@ -7,8 +7,8 @@ from capture.output import new_folder
 from capture.paths import File, Files
 from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
-from fusion_model.model import Model
-from fusion_model.progress import Report, silently
+from fusion_model.models.model import Model
+from fusion_model.progress import Say, silently
 from fusion_model.sources.parts import open_data
 
 
@@ -19,7 +19,7 @@ def federate(
     coordinator: str = LOOPBACK,
     tls: File | None = None,
     wait_s: float = 60,
-    progress: Report = silently,
+    progress: Say = silently,
 ) -> Model:
     """Train on `data` together with the `coordinator`'s other sites, into the folder `out`."""
     identity = identity_for(coordinator, None if tls is None else Path(tls))

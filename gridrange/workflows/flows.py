@@ -11,10 +11,10 @@ import pyarrow as pa
 from capture.columns import ColumnSet
 from capture.flows import MAX_FLOWS
 from capture.flows.engine import Summary
-from capture.flows.inputs import Capture
 from capture.flows.stream import FlowStream, Progress
 from capture.flows.writer import write_flows
 from capture.paths import File
+from capture.sources.files import Capture
 
 if TYPE_CHECKING:
     from typing import TypedDict, Unpack

@@ -3,7 +3,7 @@
 import builtins
 
 from testbed import scenarios, topologies
-from testbed.names import built_in
+from testbed.planning.names import built_in
 
 Names = builtins.list[str]
 

@@ -16,20 +16,20 @@ from capture import runs
 from capture.output import claim_folder
 from capture.paths import File
 from fusion_model.alerts import Alert
-from fusion_model.detector import Detector, SliceDetector
-from fusion_model.model import load_model
-from fusion_model.scoring import score_run
-from gridrange.live import LiveDetection
+from fusion_model.detection.detector import Detector, SliceDetector
+from fusion_model.evaluation.scoring import score_run
+from fusion_model.models.model import load_model
+from gridrange.pages import write_report
+from gridrange.pages.story import finished_story
 from gridrange.production import produce
 from gridrange.progress import Report, silent
-from gridrange.report import write_report
-from gridrange.report.story import finished_story
 from gridrange.summary import summary
+from gridrange.watching import LiveDetection
 from gridrange.wiring import wiring_of
-from testbed.planner import make_plan
-from testbed.readiness import Readiness
-from testbed.scenario import load_scenario
-from testbed.schedule import needs_radio
+from testbed.engines.readiness import Readiness
+from testbed.planning.planner import make_plan
+from testbed.planning.scenario import load_scenario
+from testbed.planning.schedule import needs_radio
 
 
 @dataclass(frozen=True)

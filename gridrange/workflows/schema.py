@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from testbed.scenario import AttackEntry, Scenario
+from testbed.planning.scenario import AttackEntry, Scenario
 
 
 def schema() -> dict[str, Any]:

@@ -6,7 +6,7 @@ from capture.errors import UserError
 from capture.paths import File
 from capture.runs import ALERTS, Manifest
 from fusion_model.alerts import read_eve
-from fusion_model.scoring import Score, score_run
+from fusion_model.evaluation.scoring import Score, score_run
 
 
 def score(run: File, alerts: File | None = None, *, any_label: bool = False) -> Score:

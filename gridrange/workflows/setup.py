@@ -5,8 +5,8 @@ from pathlib import Path
 from capture.errors import UserError
 from capture.paths import File
 from gridrange.progress import Report, silent
+from testbed.engines.checks import not_linux, unsuitable_for_warp
 from testbed.engines.kernel import build_kernel, share
-from testbed.probes import not_linux, unsuitable_for_warp
 
 
 def setup(

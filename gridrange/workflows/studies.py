@@ -10,8 +10,8 @@ from capture.extras import require_extra
 from capture.output import claim_folder, whole_file
 from capture.paths import File, Files, several
 from fusion_model.evaluation.page import Listing, decimal, html_page
-from fusion_model.progress import Report, silently
-from fusion_model.settings import ARCHITECTURES, settings_for
+from fusion_model.models.settings import ARCHITECTURES, settings_for
+from fusion_model.progress import Say, silently
 from fusion_model.sources.parts import open_data
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def studies(
     folds: int = 5,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
-    progress: Report = silently,
+    progress: Say = silently,
 ) -> Results:
     """Run the studies, or `only` some, and return the lines of each one's table.
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from capture.extras import require_extra
 from capture.paths import File, Files
-from fusion_model.model import Model
-from fusion_model.progress import Report, silently
-from fusion_model.settings import settings_for
+from fusion_model.models.model import Model
+from fusion_model.models.settings import settings_for
+from fusion_model.progress import Say, silently
 from fusion_model.sources.parts import open_data
 
 
@@ -17,13 +17,13 @@ def train(
     *,
     arch: str = "mcdfn",
     seed: int = 0,
-    progress: Report = silently,
+    progress: Say = silently,
     **settings: Any,
 ) -> Model:
     """Fit `arch` on runs, datasets, NSL-KDD or CICIDS2017 files, or any mix, into the folder `out`.
 
-    `settings` are fields of `fusion_model.settings.Settings`. The same call resumes a training that
-    was interrupted.
+    `settings` are fields of `fusion_model.models.settings.Settings`. The same call resumes
+    a training that was interrupted.
     """
     chosen = settings_for(arch, seed=seed, **settings)
     require_extra("train", "training")

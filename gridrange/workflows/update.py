@@ -6,8 +6,8 @@ from capture.errors import UserError
 from capture.extras import require_extra
 from capture.output import check_apart
 from capture.paths import File, Files, several
-from fusion_model.model import Model, load_model
-from fusion_model.progress import Report, silently
+from fusion_model.models.model import Model, load_model
+from fusion_model.progress import Say, silently
 from fusion_model.sources.corrections import corrections_part
 from fusion_model.sources.parts import open_data
 from gridrange.wiring import read_wiring
@@ -26,7 +26,7 @@ def update(
     epochs: int | None = None,
     max_rows: int | None = None,
     learning_rate: float | None = None,
-    progress: Report = silently,
+    progress: Say = silently,
 ) -> Model:
     """Write to `out` a copy of `model`, or of the bundled one, that has also learnt new `data`.
 

@@ -12,10 +12,9 @@ from urllib.parse import urlsplit
 from capture.errors import UserError
 from capture.paths import File
 from capture.runs import MANIFEST, Manifest
-from gridrange import report
-from gridrange.production import SPOOL
-from gridrange.report.story import Follower, Story, alerts_in, finished_story
-from testbed import spool
+from gridrange import pages
+from gridrange.pages.story import Follower, Story, alerts_in, finished_story
+from testbed.results.spool import Spool
 
 _LOOPBACK = "127.0.0.1"
 
@@ -25,7 +24,8 @@ class View(ThreadingHTTPServer):
 
     def __init__(self, folder: Path, port: int) -> None:
         self._folder, self._lock = folder, threading.Lock()
-        self._follower = Follower(folder) if (folder / SPOOL / spool.PLAN).exists() else None
+        plan = Spool(folder).plan()
+        self._follower = Follower(folder, plan) if plan else None
         self._finished: Story | None = None
         self.story()
         try:
@@ -57,9 +57,9 @@ class _Handler(BaseHTTPRequestHandler):
         if urlsplit(f"//{self.headers['Host']}").hostname not in (_LOOPBACK, "localhost"):
             self.send_error(HTTPStatus.FORBIDDEN)
         elif self.path == "/":
-            self._reply("text/html", report.page(self.server.story()))
+            self._reply("text/html", pages.page(self.server.story()))
         elif self.path == "/content.json":
-            self._reply("application/json", json.dumps(report.content(self.server.story())))
+            self._reply("application/json", json.dumps(pages.content(self.server.story())))
         else:
             self.send_error(HTTPStatus.NOT_FOUND)
 

@@ -15,9 +15,9 @@ import sys
 from pathlib import Path
 from typing import cast
 
-from testbed.linux import MS_BIND, mount, new_network, power_off
-from testbed.networks import NetworkName
-from testbed.spool import INSIDE
+from testbed.world.linux import MS_BIND, mount, new_network, power_off
+from testbed.world.networks import NetworkName
+from testbed.world.spool import INSIDE
 
 READY = "the world is up"
 _GUEST_MEMORY_MB = 1400
@@ -35,7 +35,7 @@ def _emulate(network: str) -> None:
     if network == "none":
         print(READY, flush=True)
         return
-    from testbed.emulation import main
+    from testbed.world.emulation import main
 
     main(cast(NetworkName, network))
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from capture.errors import UserError
 from testbed.grid import Grid
-from testbed.names import locate
-from testbed.scripts import fault_in
+from testbed.planning.names import locate
+from testbed.planning.scripts import fault_in
 
 FOLDER = Path(__file__).parent
 

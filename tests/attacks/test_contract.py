@@ -10,9 +10,9 @@ import gridrange
 from attacks import ATTACKS
 from capture.labels import LABELS
 from gridrange.production import produce
-from testbed.planner import make_plan
-from testbed.readiness import Choice
-from testbed.scenario import load_scenario
+from testbed.engines.readiness import Choice
+from testbed.planning.planner import make_plan
+from testbed.planning.scenario import load_scenario
 
 SCENARIOS = {name: load_scenario(name) for name in gridrange.list()["scenarios"]}
 

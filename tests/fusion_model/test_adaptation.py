@@ -8,7 +8,7 @@ import pytest
 import gridrange
 from capture.errors import UserError
 from capture.provenance.pcapng import read_blocks
-from fusion_model.model import load_model
+from fusion_model.models.model import load_model
 
 
 @pytest.fixture(scope="module")

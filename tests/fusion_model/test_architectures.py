@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import gridrange
-from fusion_model.model import load_model
-from fusion_model.settings import ARCHITECTURES, settings_for
+from fusion_model.models.model import load_model
+from fusion_model.models.settings import ARCHITECTURES, settings_for
 from fusion_model.sources.parts import open_data
 
 every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)

@@ -1,7 +1,7 @@
 from capture.features import names
 from capture.labels import LABELS
-from fusion_model.model import BUNDLED, load_model
-from fusion_model.schema import NUMERIC_GROUPS
+from fusion_model.inputs.schema import NUMERIC_GROUPS
+from fusion_model.models.model import BUNDLED, load_model
 
 
 def test_the_bundled_model_is_small_two_tiered_and_fits_the_flow_engine():

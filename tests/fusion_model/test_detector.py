@@ -16,10 +16,10 @@ import pytest
 import gridrange
 from capture.errors import UserError
 from fusion_model.alerts import read_eve
-from fusion_model.detector import Detector
-from fusion_model.explain import shapley_values
-from fusion_model.normal import log_odds
-from fusion_model.slices import History, bare_slices, slice_seconds
+from fusion_model.detection.detector import Detector
+from fusion_model.detection.explain import shapley_values
+from fusion_model.inputs.slices import History, bare_slices, slice_seconds
+from fusion_model.models.normal import log_odds
 from fusion_model.sources.parts import open_data
 
 COMMAND = [sys.executable, "-m", "gridrange", "detect"]

@@ -14,8 +14,8 @@ from fusion_model.evaluation.folds import make_folds
 from fusion_model.evaluation.metrics import row_scores
 from fusion_model.evaluation.studies import STUDIES
 from fusion_model.evaluation.trials import Size, Trials
-from fusion_model.model import load_model
-from fusion_model.settings import settings_for
+from fusion_model.models.model import load_model
+from fusion_model.models.settings import settings_for
 from fusion_model.sources.parts import open_data
 from gridrange.cli import app
 

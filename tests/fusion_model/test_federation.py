@@ -15,10 +15,10 @@ import gridrange
 from capture.errors import UserError
 from fusion_model.federation.link import linked
 from fusion_model.federation.security import identity_for
+from fusion_model.inputs.table import merge
+from fusion_model.models.settings import settings_for
 from fusion_model.progress import silently
-from fusion_model.settings import settings_for
 from fusion_model.sources.parts import open_data
-from fusion_model.table import merge
 from fusion_model.training.preprocess import fit_preprocessing, pooled
 
 pytestmark = pytest.mark.xdist_group("federation")

@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fusion_model.incidents import incidents_of
-from fusion_model.model import Verdicts
+from fusion_model.detection.incidents import incidents_of
+from fusion_model.models.model import Verdicts
 
 NO_IP = dict.fromkeys(("src_ip", "dst_ip", "conflicting_mac")) | {"protocol": -1}
 FLOOD = NO_IP | {"src_ip": "10.0.0.9", "dst_ip": "10.0.0.2", "protocol": 17, "service": "other"}

@@ -6,8 +6,8 @@ import pytest
 import gridrange
 from capture.errors import UserError
 from fusion_model.evaluation.folds import make_folds
+from fusion_model.models.settings import settings_for
 from fusion_model.progress import silently
-from fusion_model.settings import settings_for
 from fusion_model.sources.parts import open_data
 from fusion_model.training.balance import Examples, balance
 from fusion_model.training.preprocess import fit_preprocessing

@@ -5,7 +5,7 @@ import pytest
 import gridrange
 from capture.errors import UserError
 from fusion_model.alerts import Alert, Flow, read_eve
-from fusion_model.scoring import score_alerts
+from fusion_model.evaluation.scoring import score_alerts
 
 VICTIM = {"name": "meter", "ip": "10.0.0.2", "mac": "02:00:00:00:00:0a"}
 ATTACK = {"id": "a1", "kind": "syn", "label": "dos", "succeeded": True, "devices": [VICTIM]}

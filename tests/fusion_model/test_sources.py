@@ -12,8 +12,8 @@ import pytest
 import gridrange
 from capture.errors import UserError
 from capture.features import names
+from fusion_model.inputs.table import with_columns
 from fusion_model.sources.parts import open_data
-from fusion_model.table import with_columns
 
 CONTENT = [f"content_{number}" for number in range(13)]
 HEADER = ",".join([*names("kdd")[:9], *CONTENT, *names("kdd")[9:], "label", "difficulty"])

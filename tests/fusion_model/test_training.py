@@ -13,15 +13,15 @@ from capture.dataset.index import Index, Member
 from capture.dataset.tables import write_split
 from capture.errors import UserError
 from capture.extras import install_line
-from fusion_model.model import load_model
-from fusion_model.settings import settings_for
+from fusion_model.inputs.table import Table
+from fusion_model.inputs.windows import Inputs
+from fusion_model.models.model import load_model
+from fusion_model.models.settings import settings_for
 from fusion_model.sources.parts import open_data
-from fusion_model.table import Table
 from fusion_model.training.balance import Examples, balance
 from fusion_model.training.batches import batches
 from fusion_model.training.preprocess import fit_preprocessing
 from fusion_model.training.thinning import thin_slices
-from fusion_model.windows import Inputs
 
 SMALL = {"arch": "lstm", "epochs": 2, "units": 4, "features": 8}
 

@@ -13,7 +13,7 @@ import pytest
 
 import gridrange
 from testbed.engines.kernel import cached_kernel
-from testbed.engines.world import tool_path
+from testbed.engines.launch import tool_path
 
 # Makes the named system calls fail, as a container's default profile does, then runs a command.
 FORBID = """

@@ -15,8 +15,8 @@ import pytest
 
 import gridrange
 from capture.runs import Manifest
-from gridrange.report import content, write_report
-from gridrange.report.story import MOST_POINTS, alerts_in, finished_story
+from gridrange.pages import content, write_report
+from gridrange.pages.story import MOST_POINTS, alerts_in, finished_story
 
 pytestmark = pytest.mark.xdist_group("run")
 HOSTILE = "</script><img src=x onerror=\"document.title='hacked'\">"

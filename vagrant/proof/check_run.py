@@ -9,7 +9,7 @@ from scapy.utils import RawPcapNgReader
 
 from capture import runs
 from fusion_model.alerts import read_eve
-from fusion_model.scoring import score_run
+from fusion_model.evaluation.scoring import score_run
 
 
 def check(folder: Path, network: str, printed: str) -> bool:

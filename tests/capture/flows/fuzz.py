@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from capture.compiled.jit import be32, kernel
 from capture.errors import UserError
 from capture.features import names
-from capture.kernel.jit import be32, kernel
 from tests.capture.flows.samples import everything
 from tests.capture.flows.traffic import extract, packets_in, pcap, pcapng, spaced
 

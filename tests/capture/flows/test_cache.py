@@ -5,7 +5,7 @@ import sys
 
 RUN_ONE_KERNEL = """
 import numpy as np
-from capture.kernel.transpose import transpose
+from capture.compiled.transpose import transpose
 out = np.zeros((1, 2))
 transpose(np.eye(2), 2, np.array([1]), out, 0)
 assert out.tolist() == [[0, 1]]
@@ -26,7 +26,7 @@ def test_a_copy_of_the_package_reuses_the_cache_until_a_source_changes(tmp_path)
     assert hits_and_notice(tmp_path, ".") == (0, True)
     assert list(tmp_path.glob("gridrange/kernels/*/transpose.*"))
     assert hits_and_notice(tmp_path, tmp_path) == (1, False)
-    with (tmp_path / "capture/kernel/tcp.py").open("a") as source:
+    with (tmp_path / "capture/compiled/tcp.py").open("a") as source:
         source.write("# changed\n")
     assert hits_and_notice(tmp_path, tmp_path) == (0, True)
 

@@ -7,7 +7,7 @@ import pytest
 from scapy.layers import inet6
 from scapy.layers.l2 import Dot1Q
 
-from capture.kernel.packet import MAX_NESTING
+from capture.compiled.packet import MAX_NESTING
 from tests.capture.flows import samples
 from tests.capture.flows.samples import DATAGRAM, ETHER, FRAGMENTS, V4, V6, WRAPPINGS
 from tests.capture.flows.traffic import SYN, extract, mac, pcap, pick, rows_of, spaced, tcp, udp

@@ -1,0 +1,145 @@
+"""How kernels are compiled, and the few machine operations that Numba lacks."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
+from numpy.typing import NDArray
+
+from capture.compiled.cache import KernelCache
+
+Bytes = NDArray[np.uint8]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_ir_tools: Any = cgutils
+
+# Without the runtime there is no reference counting, which would cost more than the work.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def entry(function: _Function) -> _Function:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    compile_: Any = numba.njit
+    dispatcher = compile_(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)  # type: ignore[no-untyped-call]
+    return cast(_Function, dispatcher)
+
+
+def kernel(function: _Function) -> _Function:
+    """Let other kernels call a function."""
+    register: Any = register_jitable
+    return cast(_Function, register(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A kernel that nearly every packet runs, and that is worth its copy in each caller."""
+    register: Any = register_jitable
+    return cast(_Function, register(forceinline=True, **_OPTIONS)(function))
+
+
+def _operation(result: Any, generate: Callable[..., Any]) -> Any:
+    """A function of two arguments whose LLVM code comes from `generate`."""
+    declare: Any = intrinsic
+    plain: Any = types.unliteral
+    return declare(lambda _, a, b: (result(plain(a), plain(b)), generate))
+
+
+def _loader(size: int, order: str) -> Callable[[Bytes, int], int]:
+    """An unaligned load of `size` bytes, which obeys NUMBA_BOUNDSCHECK like an index does."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        at = context.cast(builder, arguments[1], signature.args[1], types.int64)
+        if context.enable_boundscheck:
+            for edge in (at, builder.add(at, at.type(size - 1))):
+                _ir_tools.do_boundscheck(context, builder, edge, array.nitems)
+        pointer = builder.bitcast(builder.gep(array.data, [at]), ir.IntType(8 * size).as_pointer())
+        value = builder.load(pointer, align=1)
+        if size > 1 and order != sys.byteorder:
+            value = builder.bswap(value)
+        return builder.zext(value, ir.IntType(64))
+
+    return cast(Callable[[Bytes, int], int], _operation(types.int64, generate))
+
+
+u8 = _loader(1, "big")
+be16, be32, be64 = (_loader(size, "big") for size in (2, 4, 8))
+le16, le32, le64 = (_loader(size, "little") for size in (2, 4, 8))
+
+
+def _mix(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    word, double = ir.IntType(64), ir.IntType(128)
+    a, b = (
+        builder.xor(context.cast(builder, value, type_, types.int64), word(salt))
+        for value, type_, salt in zip(
+            arguments, signature.args, (0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3), strict=True
+        )
+    )
+    product = builder.mul(builder.zext(a, double), builder.zext(b, double))
+    high = builder.trunc(builder.lshr(product, double(64)), word)
+    return builder.xor(builder.add(builder.add(a, b), high), builder.trunc(product, word))
+
+
+def _fill(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    size = context.get_constant(types.intp, signature.args[0].size)
+    _ir_tools.memset(builder, arguments[0], size, builder.trunc(arguments[1], ir.IntType(8)))
+    return context.get_dummy_value()
+
+
+def _copy(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    target, source = signature.args
+    if target != source:
+        raise TypeError("copy needs two records of one type")
+    size = context.get_constant(types.intp, target.size)
+    _ir_tools.raw_memcpy(builder, arguments[0], arguments[1], size, 1)
+    return context.get_dummy_value()
+
+
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    table, word = signature.args[0], ir.IntType(32)
+    array = context.make_array(table)(context, builder, arguments[0])
+    start = builder.bitcast(builder.gep(array.data, [arguments[1]]), _ir_tools.voidptr_t)
+    type_ = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
+    fetch = _ir_tools.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0")
+    size = context.get_abi_sizeof(context.get_data_type(table.dtype))
+    for offset in range(0, max(size, 65), 64):
+        builder.call(fetch, [builder.gep(start, [word(offset)]), word(0), word(3), word(1)])
+    return context.get_dummy_value()
+
+
+prefetch: Callable[[Any, int], None] = _operation(types.none, _prefetch)
+"""Start loading an array's element, and 128 bytes at least, into the cache. Any index is safe."""
+
+mix: Callable[[int, int], int] = _operation(types.int64, _mix)
+"""Hash two integers into one, by folding their 128-bit product."""
+
+fill: Callable[[Any, int], None] = _operation(types.none, _fill)
+"""Set every byte of a record."""
+
+copy: Callable[[Any, Any], None] = _operation(types.none, _copy)
+"""Copy the second record over the first."""
+
+
+@kernel
+def fingerprint(data: Bytes, start: int, end: int) -> int:
+    """Hash a range of bytes."""
+    digest = mix(end - start, 0)
+    while start + 16 <= end:
+        digest = mix(digest ^ le64(data, start), le64(data, start + 8))
+        start += 16
+    if start + 8 <= end:
+        digest = mix(digest, le64(data, start))
+        start += 8
+    if start == end:
+        return digest
+    if end >= 8:
+        bits = 8 * (end - start)
+        return mix(digest, le64(data, end - 8) >> 64 - bits & (1 << bits) - 1)
+    rest = 0
+    for at in range(start, end):
+        rest |= u8(data, at) << 8 * (at - start)
+    return mix(digest, rest)

@@ -1,0 +1,1 @@
+"""From rows of any source to what a model reads."""

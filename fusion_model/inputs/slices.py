@@ -1,0 +1,64 @@
+"""Turn the flow engine's one-second slices into a table, the same way in training and detection."""
+
+from typing import Final
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fusion_model.inputs.matrix import Matrix
+from fusion_model.inputs.schema import AGES, CATEGORICAL, MEASURED, REPORT, RESIDUAL_FEATURES
+from fusion_model.inputs.series import DEVICE_FEATURES, SeriesRecorder
+from fusion_model.inputs.table import Table, with_columns
+from powergrid.wiring import Wiring
+
+ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
+FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol")
+_OLDEST_S: Final = 30
+
+
+def slice_seconds(rows: pa.Table) -> NDArray[np.int64]:
+    """The epoch second that each row covers."""
+    return np.asarray(rows["slice_start"]).astype("datetime64[s]").view(np.int64)
+
+
+def bare_slices(rows: pa.Table) -> Table:
+    """What a detector may see of slices: their features, and the names that go into alerts."""
+    numbers = Matrix.of(rows, [*MEASURED, *REPORT])
+    _cap_ages(numbers)
+    categories = {name: rows[name].cast(pa.string()) for name in CATEGORICAL}
+    return Table(with_columns(rows.select(["slice_start", *FLOW_COLUMNS]), **categories), numbers)
+
+
+class History:
+    """What a capture has shown so far: each device's last seconds, and with `wiring` the state."""
+
+    def __init__(self, wiring: Wiring | None = None) -> None:
+        self._recorder, self._residuals = SeriesRecorder(), None
+        if wiring is not None:
+            from fusion_model.inputs.residuals import Residuals
+
+            self._residuals = Residuals(wiring)
+
+    def add(self, slices: Table) -> Table:
+        """The capture's next bare slices, with all that a model reads."""
+        seconds = slice_seconds(slices.rows)
+        summaries, keys = self._recorder.add(slices.rows, slices.numbers, seconds)
+        names = (*MEASURED, *DEVICE_FEATURES)
+        lines = [slices.numbers.values[: len(MEASURED)], summaries.totals(keys)]
+        if self._residuals:
+            names += tuple(RESIDUAL_FEATURES)
+            lines.append(self._residuals.add(slices.rows, slices.numbers, seconds))
+        follows = np.arange(len(slices)) > 0
+        rows = with_columns(slices.rows, source="testbed", series_key=keys, follows=follows)
+        return Table(rows, Matrix(names, np.vstack(lines)), summaries)
+
+
+def _cap_ages(numbers: Matrix) -> None:
+    """Hold ages and totals as at 30 s, so that no model can tell the time into a run."""
+    share = _OLDEST_S / np.maximum(numbers.line("duration"), _OLDEST_S)
+    for name in ("src_bytes", "dst_bytes"):
+        numbers.line(name)[:] *= share
+    caps = dict.fromkeys((*AGES, "duration"), _OLDEST_S) | {"connection_age_us": _OLDEST_S * 10**6}
+    for name, cap in caps.items():
+        np.minimum(numbers.line(name), cap, out=numbers.line(name))

@@ -1,0 +1,1 @@
+"""Trained models: their settings, their folders, and running them."""

@@ -1,0 +1,73 @@
+"""Run a plan in a world of its own, and follow its captures from the outside as they grow."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from capture import runs
+from capture.errors import UserError
+from testbed.engines.launch import launch
+from testbed.engines.readiness import Choice
+from testbed.planning.plan import Plan
+from testbed.results.spool import Spool
+from testbed.world import spool
+
+# A guest that panics spins for ever, so silence for this long ends the run.
+_START_UP_S, _SILENCE_S = 900, 120
+_LOOK_EVERY_S = {"warp": 0.25, "host": 0.02}
+
+Listener = Callable[[str, bytes], None]
+"""Given a capture's file name and its next bytes. It reads at its own pace, and misses nothing."""
+
+
+class Outcome(BaseModel):
+    """What the emulation says when it is over."""
+
+    start: int
+    """When the scenario began, in epoch seconds on the capture's clock."""
+    packets: dict[str, int]
+    dropped: dict[str, int]
+    impairments: list[str]
+    isolation: dict[str, dict[str, list[str]]]
+    kernel: str
+
+
+def emulate(
+    plan: Plan, choice: Choice, source: Spool, listener: Listener, check: Callable[[], None]
+) -> Outcome:
+    """Run `plan` into the spool `source`. `check` is called often, and can raise to stop it."""
+    folder = source.folder
+    (folder / spool.PLAN).write_text(plan.model_dump_json())
+    with launch(choice.engine, choice.network, folder, plan.clock_s) as world:
+        deadline = time.monotonic() + _START_UP_S
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                world.wait(_LOOK_EVERY_S[choice.engine])
+            ended = world.returncode is not None
+            check()
+            while _pass_on(source, listener):
+                deadline = time.monotonic() + _SILENCE_S
+                if not ended:
+                    break
+            if ended or time.monotonic() > deadline:
+                break
+    path = folder / spool.OUTCOME
+    text = path.read_text() if path.exists() else ""
+    result = json.loads(text) if text else {"error": "it ended early" if ended else "it hung"}
+    if "error" in result:
+        raise UserError(f"the emulation failed: {result['error']} (see {folder / spool.LOG})")
+    return Outcome(**result)
+
+
+def _pass_on(source: Spool, listener: Listener) -> bool:
+    """A chunk of each capture, so that they advance together."""
+    grew = False
+    for name in (runs.CAPTURE, runs.AIR):
+        if chunk := source.news(name):
+            listener(name, chunk)
+            grew = True
+    return grew

@@ -1,0 +1,122 @@
+"""Benign events. Each shows a sign that an intruder shows too, and is labelled benign."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from random import Random
+
+from testbed.planning.plan import Device, Event
+from testbed.world.devices.control_centre import ControlCentre
+from testbed.world.devices.dispatcher import Dispatcher
+from testbed.world.devices.machine import Machine
+from testbed.world.devices.office import MAX_FILE_BYTES
+from testbed.world.devices.protocols import http, modbus, session
+from testbed.world.devices.site import Site
+from testbed.world.devices.stream import FAULTS
+
+_PATIENCE_S = 4
+
+
+@dataclass(frozen=True)
+class Events:
+    """Plays events. Each kind is the method of its name."""
+
+    site: Site
+    machines: dict[str, Machine]
+    centre: ControlCentre
+    dispatcher: Dispatcher
+
+    async def play(self, event: Event) -> None:
+        """Wait for an event's time, and make it happen."""
+        site = self.site
+        await site.clock.until(event.start)
+        site.journal.note("event", event.device, kind=event.kind, duration=event.duration)
+        action = getattr(self, event.kind.replace("-", "_"))
+        await action(
+            site.plan.by_name[event.device], event.duration, site.rng(f"event {event.start}")
+        )
+
+    async def reboot(self, device: Device, duration_s: float, rng: Random) -> None:
+        """A device restarts."""
+        await self.machines[device.name].restart(duration_s)
+
+    async def replacement(self, device: Device, duration_s: float, rng: Random) -> None:
+        """A device is swapped for one with a new hardware address."""
+        await self.machines[device.name].restart(duration_s, replaced=True)
+
+    async def reconnect_storm(self, device: Device, duration_s: float, rng: Random) -> None:
+        """The broker restarts, or a power dip restarts every field device on an access point."""
+        neighbours = [d for d in self.site.plan.field_devices if d.uplink == device.uplink]
+        affected = neighbours if device.wireless else [device]
+        await asyncio.gather(*(self.reboot(other, duration_s, rng) for other in affected))
+
+    async def firmware(self, device: Device, duration_s: float, rng: Random) -> None:
+        """A device downloads an image as fast as its link allows."""
+        size = min(round(duration_s * rng.uniform(30_000, 60_000)), MAX_FILE_BYTES)
+        with suppress(*FAULTS):
+            await http.fetch(
+                self.site.host(device), self.site.plan.by_name["server"], f"/firmware/{size}"
+            )
+
+    async def switching(self, breaker: Device, duration_s: float, rng: Random) -> None:
+        """An operator opens a breaker for a while, from the control centre or the workstation."""
+        self.dispatcher.hold_open_until_s[breaker.name] = self.site.clock.now() + duration_s
+        if rng.random() < 0.6:
+            self.centre.orders[breaker.name] = 0
+            return
+        workstation = self.site.host(self.site.plan.by_name["workstation"])
+        with suppress(*FAULTS):
+            async with asyncio.timeout(_PATIENCE_S), session(workstation, breaker, rng) as master:
+                if rng.random() < 0.5:
+                    await master.read()
+                await master.command(0)
+
+    async def line_fault(self, breaker: Device, duration_s: float, rng: Random) -> None:
+        """Protection trips a breaker, and the control centre closes it when the fault is gone."""
+        self.dispatcher.hold_open_until_s[breaker.name] = self.site.clock.now() + duration_s
+        self.site.plant.command(breaker, 0)
+
+    async def fade(self, device: Device, duration_s: float, rng: Random) -> None:
+        """A radio link turns slow and lossy."""
+        worse = {
+            "loss_percent": rng.uniform(8, 35),
+            "delay_ms": rng.uniform(15, 80),
+            "jitter_ms": 10,
+        }
+        self.site.fabric.impair(device, device.link.model_copy(update=worse))
+        await asyncio.sleep(duration_s)
+        self.site.fabric.impair(device, device.link)
+
+    async def inventory(self, workstation: Device, duration_s: float, rng: Random) -> None:
+        """The workstation pings every field device, and asks each what it is."""
+        host, devices = self.site.host(workstation), self.site.plan.field_devices
+        for device in rng.sample(devices, len(devices)):
+            await self.machines[workstation.name].housekeeper.ping(device)
+            with suppress(*FAULTS):
+                async with asyncio.timeout(_PATIENCE_S):
+                    if device.protocol == "modbus":
+                        async with session(host, device, rng) as master:
+                            assert isinstance(master, modbus.Master)
+                            await master.identify()
+                    elif device.has_page:
+                        await http.fetch(host, device, "/about")
+            await asyncio.sleep(duration_s / len(devices))
+
+    async def login(self, device: Device, duration_s: float, rng: Random) -> None:
+        """A technician signs in to a maintenance page, sometimes at the second or third try."""
+        computers = [d for d in self.site.plan.devices if d.kind in ("laptop", "workstation")]
+        host = self.site.host(rng.choice(computers))
+        typos = rng.choices((0, 1, 2), (6, 3, 1))[0]
+        with suppress(*FAULTS):
+            await http.fetch(host, device, "/")
+            for password in [device.password[1:]] * typos + [device.password]:
+                await asyncio.sleep(duration_s * rng.uniform(0.1, 0.3))
+                await http.log_in(host, device, password)
+            await http.fetch(host, device, "/settings")
+
+    async def roam(self, laptop: Device, duration_s: float, rng: Random) -> None:
+        """A laptop is carried to another access point and back."""
+        if others := [name for name in self.site.plan.access_points if name != laptop.uplink]:
+            self.site.fabric.roam(laptop, rng.choice(others))
+            await asyncio.sleep(duration_s)
+            self.site.fabric.roam(laptop, laptop.uplink)

@@ -1,0 +1,83 @@
+"""What every driver builds, and the cabling that they share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from testbed.planning.plan import Device, Plan
+from testbed.world.linux import run_tool
+from testbed.world.networks.host import Host
+from testbed.world.networks.mininet_base import BareInterface, Link, Mininet, Switch
+
+
+@dataclass
+class Layout:
+    """Interface names, by the name of the device or bridge in the plan.
+
+    Bridges and their ports are all in the run's first namespace, where the sensor is.
+    """
+
+    hosts: dict[str, Host] = field(default_factory=dict)
+    bridges: dict[str, str] = field(default_factory=dict)
+    trunks: list[str] = field(default_factory=list)
+    cables: dict[str, str] = field(default_factory=dict)
+    """The bridge's end of each cabled device's link."""
+    radios: dict[str, str] = field(default_factory=dict)
+    """Each access point's wireless interface."""
+
+
+class Cabling:
+    """Adds a plan's nodes and cables to a Mininet network, and joins them with Linux bridges."""
+
+    def __init__(self, plan: Plan, net: Any = None) -> None:
+        self.plan = plan
+        self.net = net or Mininet(controller=None, build=False)
+        self.layout = Layout()
+        self.nodes: dict[str, Any] = {}
+        # Interface names have 15 characters, so nodes are numbered.
+        self.ids = {device.name: f"h{n}" for n, device in enumerate(plan.devices)}
+        self.ids |= {bridge.name: f"s{n}" for n, bridge in enumerate(plan.bridges)}
+        self._ports: list[tuple[str, str]] = []
+
+    def add_remaining_nodes(self) -> None:
+        """Add a plain node for each device and bridge that the driver has not added itself."""
+        for name, node_id in self.ids.items():
+            if name in self.nodes:
+                continue
+            if name in self.plan.by_name:
+                self.nodes[name] = self.net.addHost(node_id)
+            else:
+                self.nodes[name] = self.net.addSwitch(node_id, cls=Switch)
+
+    def add_cable(self, device: Device) -> None:
+        """Join a device to its bridge with a veth pair."""
+        own_end, self.layout.cables[device.name] = self._veth(device.name, device.uplink)
+        self.add_host(device, own_end)
+
+    def add_host(self, device: Device, interface: str) -> None:
+        """Record a device's namespace and interface."""
+        self.layout.hosts[device.name] = Host(self.nodes[device.name].pid, interface)
+
+    def finish(self) -> Layout:
+        """Cable the access points to the switch, and start the bridges."""
+        layout = self.layout
+        for name in self.plan.access_points:
+            near, far = self._veth(name, "switch")
+            self._ports.append((near, name))
+            layout.trunks += [near, far]
+        layout.bridges = {bridge.name: self.ids[bridge.name] for bridge in self.plan.bridges}
+        self._ports += [(radio, name) for name, radio in layout.radios.items()]
+        script = [f"link add {b} up type bridge mcast_snooping 0" for b in layout.bridges.values()]
+        script += [f"link set {port} master {self.ids[name]} up" for port, name in self._ports]
+        # Stations are isolated, so their frames for each other turn round on the tapped bridge.
+        script += [f"link set {r} type bridge_slave hairpin on" for r in layout.radios.values()]
+        run_tool("ip", "-batch", "-", script="\n".join(script))
+        # A host with no link holds the spare addresses, so that even they are the run's own.
+        shelved = "\n".join(f"address add {ip}/32 dev lo" for ip in self.plan.spare_ips)
+        Host(self.net.addHost("spares").pid, "lo").run("ip", "-batch", "-", script=shelved)
+        return layout
+
+    def _veth(self, name: str, bridge: str) -> tuple[str, str]:
+        near, far = self.nodes[name], self.nodes[bridge]
+        link = Mininet.addLink(self.net, near, far, cls=Link, intf=BareInterface)
+        self._ports.append((link.intf2.name, bridge))
+        return link.intf1.name, link.intf2.name

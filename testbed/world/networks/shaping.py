@@ -1,0 +1,64 @@
+"""`tc` scripts that give links their rate, delay and loss."""
+
+from testbed.planning.plan import Link
+from testbed.world.linux import run_tool
+
+_QUEUE_PACKETS = 100
+
+
+def available_impairments() -> list[str]:
+    """What this kernel can do to a link, found by trying it on the run's own loopback."""
+    for qdisc, impairments in (
+        ("netem delay 1ms", ["rate", "delay", "loss"]),
+        ("tbf rate 1mbit burst 4000 limit 4000", ["rate"]),
+    ):
+        try:
+            run_tool(
+                "tc", "-batch", "-", script=f"qdisc add dev lo root {qdisc}\nqdisc del dev lo root"
+            )
+        except OSError:
+            continue
+        return impairments
+    return []
+
+
+class Shaper:
+    """Writes the scripts for one kernel's impairments."""
+
+    def __init__(self, impairments: list[str]) -> None:
+        self._impairments = impairments
+
+    def one_way(self, interface: str, link: Link, parent: str = "root") -> list[str]:
+        """Impair what leaves an interface, or one class of it."""
+        rate = f"rate {link.rate_kbit_s}kbit"
+        if "delay" in self._impairments:
+            # With a rate, netem keeps packets in order despite the jitter.
+            qdisc = (
+                f"netem limit {_QUEUE_PACKETS} delay {link.delay_ms}ms {link.jitter_ms}ms "
+                f"loss {link.loss_percent}% {rate} {link.overhead_bytes}"
+            )
+        elif self._impairments:
+            qdisc = f"tbf {rate} burst 8000 latency 400ms overhead {link.overhead_bytes}"
+        else:
+            return []
+        return [f"qdisc replace dev {interface} {parent} {qdisc}"]
+
+    def stations(self, interface: str, stations: dict[int, tuple[list[str], Link]]) -> list[str]:
+        """Give an access point a queue for each station, by number, chosen by its addresses."""
+        if not self._impairments:
+            return []
+        script = [f"qdisc replace dev {interface} root handle 1: htb"]
+        for number, (macs, link) in stations.items():
+            where, own = f"dev {interface} parent 1:", queue(number)
+            script.append(f"class add {where} classid {own} htb rate 1gbit quantum 1514 burst 1m")
+            script += self.one_way(interface, link, f"parent {own}")
+            script += [
+                f"filter add {where} prio 1 protocol all u32 match ether dst {mac} flowid {own}"
+                for mac in macs
+            ]
+        return script
+
+
+def queue(number: int) -> str:
+    """The class of a station's queue at an access point."""
+    return f"1:{number + 1:x}"
