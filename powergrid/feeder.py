@@ -2,12 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 ApplianceKind = Literal["home", "shop", "industry", "solar", "wind", "battery", "charger"]
 
 
-class Line(BaseModel):
+class _Finite(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Line(_Finite):
     """A cable or overhead line. Its setting is 1 when closed and 0 when open."""
 
     kind: Literal["line"] = "line"
@@ -19,7 +23,7 @@ class Line(BaseModel):
     rated_kw: float = Field(gt=0)
 
 
-class Transformer(BaseModel):
+class Transformer(_Finite):
     """A transformer whose setting is its tap position: a higher tap raises the voltage below."""
 
     kind: Literal["transformer"] = "transformer"
@@ -27,12 +31,12 @@ class Transformer(BaseModel):
     upstream: str
     bus: str
     rated_kw: float = Field(gt=0)
-    impedance_pu: float = 0.05
-    resistance_pu: float = 0.01
+    impedance_pu: float = Field(default=0.05, gt=0)
+    resistance_pu: float = Field(default=0.01, ge=0)
     tap_step_pu: float = 0.0125
 
 
-class Appliance(BaseModel):
+class Appliance(_Finite):
     """A load or generator. Where it can be controlled, its setting is in percent of its rating."""
 
     kind: ApplianceKind
@@ -55,13 +59,13 @@ SETTINGS: dict[str, tuple[int, int, int]] = {
 """The lowest, initial and highest setting of each kind of element that takes commands."""
 
 
-class Feeder(BaseModel):
+class Feeder(_Finite):
     """A radial feeder, grown outwards from the bus named `source`.
 
     Each branch adds the bus at its far end, and shares its name.
     """
 
-    buses_kv: dict[str, float]
+    buses_kv: dict[str, Annotated[float, Field(gt=0)]]
     elements: dict[str, Element] = {}
 
     @classmethod

@@ -42,6 +42,11 @@ class Reading(NamedTuple):
         return cls.from_integers(_REGISTERS.unpack(_WORDS.pack(*registers[:REGISTER_COUNT])))
 
 
+def topic_of(meter: str) -> str:
+    """Where a meter publishes."""
+    return f"meters/{meter}"
+
+
 class MeterReport(NamedTuple):
     """A smart meter's MQTT message."""
 
@@ -53,7 +58,7 @@ class MeterReport(NamedTuple):
     @property
     def topic(self) -> str:
         """Where the message is published."""
-        return f"meters/{self.meter}"
+        return topic_of(self.meter)
 
     def encode(self) -> bytes:
         """The JSON body."""

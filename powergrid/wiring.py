@@ -1,26 +1,28 @@
 """What a utility knows of its own grid: the feeder, and which address reports on which element."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from ipaddress import ip_address
-from typing import Annotated, Literal, Self
+from functools import cached_property
+from typing import Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from powergrid.feeder import Appliance, Feeder
+from powergrid.points import Address, Point, Protocol, default_points
 from powergrid.telemetry import REGISTER_COUNT, Reading
 
-Protocol = Literal["mqtt", "modbus", "iec104", "dnp3", "c37118"]
-Address = Annotated[str, AfterValidator(lambda text: str(ip_address(text)))]
+MAX_POINTS = 100_000
+_USUAL_PERIOD_S = 10.0
 
 
 class Instrument(BaseModel):
-    """A field device that reports on one element of the feeder."""
+    """A field device. With an `element` and no points of its own, it has the default map."""
 
     model_config = ConfigDict(extra="forbid")
 
     ip: Address
-    element: str
+    element: str | None = None
     protocol: Protocol
     period_s: float = Field(gt=0, allow_inf_nan=False)
 
@@ -45,10 +47,20 @@ class Wiring(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    format_version: int = Field(1, ge=1, le=1)
+    format_version: int = Field(2, ge=1, le=2)
     feeder: Feeder
     master: Address
-    instruments: list[Instrument] = Field(min_length=1)
+    instruments: list[Instrument] = []
+    points: list[Point] = Field([], max_length=MAX_POINTS)
+    """Once loaded, this holds the default maps too."""
+
+    def period_s(self, point: Point) -> float:
+        """How often a point is reported."""
+        return self._periods_s.get((point.ip, point.protocol), _USUAL_PERIOD_S)
+
+    @cached_property
+    def _periods_s(self) -> dict[tuple[str | None, str], float]:
+        return {(each.ip, each.protocol): each.period_s for each in self.instruments}
 
     @model_validator(mode="after")
     def _is_connected(self) -> Self:
@@ -59,8 +71,27 @@ class Wiring(BaseModel):
             raise ValueError(f"the feeder has no bus named {min(missing)!r}")
         if misnamed := [key for key, element in elements.items() if element.name != key]:
             raise ValueError(f"the element {misnamed[0]!r} has another `name` inside")
-        if missing := {instrument.element for instrument in self.instruments} - set(elements):
+        named = {each.element for each in self.instruments if each.element is not None}
+        if missing := named.union(point.element for point in self.points) - set(elements):
             raise ValueError(f"the feeder has no element named {min(missing)!r}")
-        if len({instrument.ip for instrument in self.instruments}) < len(self.instruments):
+        if len(self._periods_s) < len(self.instruments):
             raise ValueError("two instruments have the same address")
+        return self
+
+    @model_validator(mode="after")
+    def _is_mapped(self) -> Self:
+        mapped = {(point.ip, point.protocol) for point in self.points}
+        for each in self.instruments:
+            if (each.ip, each.protocol) in mapped:
+                continue
+            if each.element is None:
+                raise ValueError(f"the instrument {each.ip} needs an `element`, or `points`")
+            self.points += default_points(
+                each.ip, each.protocol, self.feeder.elements[each.element]
+            )
+        if not self.points:
+            raise ValueError("the wiring needs `instruments` or `points`")
+        address, count = Counter(point.address for point in self.points).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"the point {' '.join(filter(None, address))} is given {count} times")
         return self

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import networkx as nx
 
 from powergrid.feeder import SETTINGS, Appliance, Feeder
-from powergrid.wiring import Protocol
+from powergrid.points import EmulatedProtocol
 from testbed.planning.plan import NAME, DeviceKind
 
 Position = tuple[float, float]
@@ -32,7 +32,7 @@ class Node:
     kind: DeviceKind
     position: Position
     element: str | None = None
-    protocol: Protocol | None = None
+    protocol: EmulatedProtocol | None = None
     period_s: float = 0
     reconnects: bool = False
 
@@ -130,7 +130,7 @@ class Grid:
         return name
 
     def _check_field_device(self, node: Node, nodes: dict[str, Node]) -> None:
-        if node.protocol not in get_args(Protocol):
+        if node.protocol not in get_args(EmulatedProtocol):
             raise ValueError(f"the protocol must be one of {', '.join(get_args(PolledProtocol))}")
         if not 0.02 <= node.period_s <= 3600:
             raise ValueError("period_s must be between 0.02 and 3600")

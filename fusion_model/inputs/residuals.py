@@ -30,7 +30,7 @@ class Residuals:
         self._ips = pa.array([each.ip for each in self._instruments])
         self._protocols = np.array([*(each.protocol for each in self._instruments), ""])
         index = self._estimator.circuit.index
-        self._elements = np.array([index[each.element] for each in self._instruments])
+        self._elements = np.array([index[each.element or ""] for each in self._instruments])
         self._told = np.full((len(index), len(Reading._fields)), np.nan)
         self._fresh_until = np.zeros(len(index))
 

@@ -11,7 +11,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from powergrid.feeder import Feeder
-from powergrid.wiring import Protocol
+from powergrid.points import LAYOUTS, EmulatedProtocol, Point, default_points
+from powergrid.telemetry import topic_of
 
 DeviceKind = Literal[
     "switch", "access-point", "control-centre", "broker", "server", "workstation", "laptop",
@@ -71,7 +72,7 @@ class Device(BaseModel):
     spare_mac: str
     """The address that it has after being replaced."""
     element: str | None
-    protocol: Protocol | None
+    protocol: EmulatedProtocol | None
     period_s: float
     reconnects: bool
     response_ms: float
@@ -175,3 +176,14 @@ class Plan(BaseModel):
     def partner(self, device: Device) -> Device:
         """The host that a field device reports to."""
         return self.by_name["broker" if device.protocol == "mqtt" else "control-centre"]
+
+    def points(self, device: Device) -> list[Point]:
+        """A field device's point map. The device, attacks and the wiring all take it from here."""
+        assert device.protocol and device.element
+        return default_points(
+            device.ip,
+            device.protocol,
+            self.feeder.elements[device.element],
+            unit=LAYOUTS[device.protocol].unit or topic_of(device.name),
+            controls=device.kind != "sensor",
+        )
