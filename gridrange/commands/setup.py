@@ -8,7 +8,7 @@ import typer
 
 def command(
     source: Annotated[
-        Path | None, typer.Option(help="A Linux source tree or tarball, in place of apt's.")
+        Path | None, typer.Option(help="A Linux source tree or tarball, in place of a download.")
     ] = None,
     warp: Annotated[bool, typer.Option(help="Whether to build the warp kernel.")] = True,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Replace the cached kernel.")] = False,

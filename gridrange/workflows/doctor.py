@@ -60,6 +60,8 @@ def doctor() -> Diagnosis:
 def _notes(readiness: Readiness) -> Iterator[str]:
     if not checks.no_mininet_wifi() and (doubt := checks.untested_mininet_wifi()):
         yield str(doubt)
+    if not readiness.engine_obstacle("warp") and (slow := checks.slow_guest()):
+        yield str(slow)
     if not readiness.engine_obstacle("host") and not checks.has_netem():
         yield (
             "this kernel has no netem, so links on the host engine have no delay or loss. "

@@ -12,12 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capture.errors import UserError
-from testbed.engines.kernel import cached_kernel
+from testbed.engines.kernel import cached_kernel, series_of
 from testbed.engines.launch import EngineName, in_fresh_namespaces, launch, tool_path
 from testbed.world import spool
 from testbed.world.networks.upstream import TESTED_VERSION, find_mininet_wifi, version_of
 
 _BOOT_S = 120
+_FIRST_WITH_SECCOMP = (6, 16)
+_PTRACE_REFUSED = re.compile(r"ptrace.*(: |failed)", re.IGNORECASE)
 # Settings that forbid user namespaces, with the value that does and the one that lifts it.
 _RESTRICTIONS = {
     "kernel.apparmor_restrict_unprivileged_userns": ("1", "0"),
@@ -95,7 +97,7 @@ def no_guest() -> Obstacle | None:
         return obstacle
     if (said := _boot("warp")) is None:
         return None
-    if not re.search(r"ptrace.*(: |failed)", said, re.IGNORECASE):
+    if not _PTRACE_REFUSED.search(said):
         cause = f"the warp kernel does not boot ({_last_words(said)})"
         return Obstacle(cause, "gridrange setup --rebuild")
     cause = "the warp kernel can use neither seccomp nor ptrace"
@@ -104,6 +106,26 @@ def no_guest() -> Obstacle | None:
     return Obstacle(
         f"{cause}, as is usual in a container",
         "start the container with --cap-add SYS_PTRACE --security-opt seccomp=unconfined",
+    )
+
+
+def boot_fault(kernel: Path) -> str | None:
+    """Why a new warp kernel does not boot. It is not blamed on a machine that would boot none."""
+    if _hidden("the warp kernel", kernel) or (said := _boot("warp", kernel)) is None:
+        return None
+    return None if _PTRACE_REFUSED.search(said) or no_namespaces() else _last_words(said)
+
+
+def slow_guest() -> Obstacle | None:
+    """Whether the warp kernel is too old to trap system calls with seccomp."""
+    series = (kernel := cached_kernel()) and series_of(kernel)
+    if not series or series >= _FIRST_WITH_SECCOMP:
+        return None
+    return Obstacle(
+        "the warp kernel is Linux {}.{}, which is slower than {}.{} and later".format(
+            *series, *_FIRST_WITH_SECCOMP
+        ),
+        "gridrange setup --rebuild, once a newer source can be had",
     )
 
 
@@ -202,12 +224,13 @@ def _attempt(*command: str) -> subprocess.CompletedProcess[str]:
     )
 
 
-def _boot(engine: EngineName) -> str | None:
+def _boot(engine: EngineName, kernel: Path | None = None) -> str | None:
     """What an empty world said if it failed to start."""
     from testbed.engines.boot import READY  # importable only on Linux
 
     with tempfile.TemporaryDirectory() as folder:
-        with launch(engine, "none", Path(folder), 0) as world, suppress(subprocess.TimeoutExpired):
+        starting = launch(engine, "none", Path(folder), 0, kernel=kernel)
+        with starting as world, suppress(subprocess.TimeoutExpired):
             world.wait(_BOOT_S)
         said = Path(folder, spool.LOG).read_text(errors="replace")
     return None if READY in said else said

@@ -1,7 +1,8 @@
 """Build and cache the User-Mode Linux kernel of the warp engine.
 
-The finished kernel appears in the cache by one rename, and builders take turns under a lock, so
-an interrupted or concurrent build leaves nothing broken. An interrupted one resumes.
+A kernel that has booted appears in the cache by one rename, and builders take turns under a lock,
+so a failed, interrupted or concurrent build leaves nothing broken. An interrupted one resumes. A
+source that fails is thrown away for the next one on offer.
 """
 
 import filecmp
@@ -18,7 +19,8 @@ from filelock import FileLock, Timeout
 
 from capture.errors import UserError
 from capture.output import whole_file
-from testbed.engines.kernel_source import check_tree, download, unpack
+from testbed.engines.kernel_offers import Offer, offers
+from testbed.engines.kernel_source import check_tree, scratch_beside, unpack
 
 CONFIG = Path(__file__).with_name("uml.config")
 _TOOLS = ("gcc", "make", "flex", "bison", "bc", "tar", "xz", "flock", "setpriv")
@@ -31,6 +33,8 @@ _USUAL_OBJECTS = 720
 
 Progress = Callable[[str, float | None], None]
 """Told what is being done and, where it is known, the share that is finished."""
+BootTest = Callable[[Path], str | None]
+"""Says why a kernel does not boot, if it does not."""
 
 
 def cache_folder() -> Path:
@@ -44,13 +48,26 @@ def cached_kernel() -> Path | None:
     return next((kernel for kernel in kernels if os.access(kernel, os.R_OK)), None)
 
 
+def series_of(kernel: Path) -> tuple[int, int] | None:
+    """The first two numbers of a kernel's version."""
+    found = re.search(rb"Linux version (\d+)\.(\d+)", kernel.read_bytes())
+    return (int(found[1]), int(found[2])) if found else None
+
+
 def share(kernel: Path) -> None:
     """Copy the kernel beside the package, if allowed, so that `sudo` and other users find it."""
     if os.access(_PREFIX, os.W_OK) and not (_shared().exists() and filecmp.cmp(kernel, _shared())):
         _publish(kernel, _shared())
 
 
-def build_kernel(source: Path | None, progress: Progress, *, rebuild: bool = False) -> Path:
+def build_kernel(
+    source: Path | None,
+    boot_test: BootTest,
+    progress: Progress,
+    on_remark: Callable[[str], None],
+    *,
+    rebuild: bool = False,
+) -> Path:
     """Return the cached kernel, building it if there is none or it came from another `source`."""
     cache, origin = cache_folder(), _origin(source)
     record = cache / f"{_NAME}.origin"
@@ -65,14 +82,15 @@ def build_kernel(source: Path | None, progress: Progress, *, rebuild: bool = Fal
     with _turn(cache, progress):
         if kernel := finished():
             return kernel
-        work = cache / f"build-{origin}"
-        work.mkdir(exist_ok=True)
-        built = _compile(_tree(source, work, progress), work, progress)
+        if source is None:
+            built = _first_that_works(cache, boot_test, progress, on_remark)
+        else:
+            work = _work_folder(cache, origin)
+            built = _build(_tree(source, work, progress), work, boot_test, progress)
         record.unlink(missing_ok=True)
         _publish(built, cache / _NAME)
         record.write_text(origin)
-        for leftover in cache.glob("build-*"):
-            shutil.rmtree(leftover, ignore_errors=True)
+        _clear_work(cache)
         for leftover in cache.glob(f".{_NAME}.*"):
             leftover.unlink()
         return cache / _NAME
@@ -90,6 +108,10 @@ def _origin(source: Path | None) -> str:
             raise UserError(f"{source} does not exist; name a Linux source tree or tarball")
         status = (check_tree(source) / "Makefile" if source.is_dir() else source).stat()
         facts += [source.resolve(), status.st_size, status.st_mtime_ns]
+    return _digest(facts)
+
+
+def _digest(facts: list[object]) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
@@ -123,18 +145,73 @@ def _turn(cache: Path, progress: Progress) -> FileLock:
     return lock
 
 
-def _tree(source: Path | None, work: Path, progress: Progress) -> Path:
-    if source is not None and source.is_dir():
+def _work_folder(cache: Path, origin: str) -> Path:
+    work = cache / f"build-{origin}"
+    work.mkdir(exist_ok=True)
+    return work
+
+
+def _clear_work(cache: Path) -> None:
+    for leftover in cache.glob("build-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _first_that_works(
+    cache: Path, boot_test: BootTest, progress: Progress, on_remark: Callable[[str], None]
+) -> Path:
+    progress("Looking for the kernel source", None)
+    with scratch_beside(cache / _NAME) as folder:
+        for offer in offers(folder, on_remark):
+            work = _work_folder(cache, _digest([_NAME, offer.name]))
+            try:
+                built = _build_offer(offer, work, boot_test, progress)
+            except UserError as error:
+                on_remark(f"Passing over {offer.name}: {error}")
+            else:
+                on_remark(f"Built the warp kernel from {offer.name}")
+                return built
+    _clear_work(cache)  # the cause may be the machine's, so the next setup tries each again
+    raise UserError(
+        "no kernel source could be had that builds and boots; put right the causes above and run "
+        "`gridrange setup` again, or give it Linux 6.12 or newer with --source TARBALL"
+    )
+
+
+def _build_offer(offer: Offer, work: Path, boot_test: BootTest, progress: Progress) -> Path:
+    verdict, tarball = work / "failed", work / "source.tar"
+    if verdict.exists():  # so an interrupted setup resumes with the source that it had got to
+        raise UserError(verdict.read_text())
+    if not tarball.exists():
+        step = f"Downloading {offer.name}"
+        progress(step, None)
+        offer.download(tarball, lambda share: progress(step, share))
+    try:
+        return _build(_tree(tarball, work, progress), work, boot_test, progress)
+    except UserError as error:
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(exist_ok=True)
+        verdict.write_text(str(error))
+        raise
+
+
+def _tree(source: Path, work: Path, progress: Progress) -> Path:
+    if source.is_dir():
         _check_name(source.resolve(), "move the source")
         return source.resolve()
-    tree, tarball = work / "source", source or work / "source.tar"
+    tree = work / "source"
     if not tree.exists():
-        if not tarball.exists():
-            progress("Downloading the kernel source", None)
-            download(tarball)
         progress("Unpacking the kernel source", None)
-        unpack(tarball, tree)
+        unpack(source, tree)
     return tree
+
+
+def _build(tree: Path, work: Path, boot_test: BootTest, progress: Progress) -> Path:
+    kernel = _compile(tree, work, progress)
+    progress("Booting the warp kernel", None)
+    if fault := boot_test(kernel):
+        shutil.rmtree(kernel.parent)
+        raise UserError(f"the kernel was built, but does not boot ({fault})")
+    return kernel
 
 
 def _compile(tree: Path, work: Path, progress: Progress) -> Path:
@@ -162,7 +239,8 @@ def _compile(tree: Path, work: Path, progress: Progress) -> Path:
         if process.returncode:
             shutil.rmtree(objects)  # in case a file left by a crash is the cause
             cause = "\n".join(log.read_text(errors="replace").splitlines()[-8:])
-            raise UserError(f"the kernel did not build; {log} ends:\n{cause}")
+            kept = log.replace(work.with_name(f"failed-{work.name}.log"))
+            raise UserError(f"the kernel did not build; {kept} ends:\n{cause}")
         enabled = (objects / ".config").read_text().splitlines()
         if lacking := [name for name in _ESSENTIAL if f"CONFIG_{name}=y" not in enabled]:
             raise UserError(f"this kernel source cannot be built with {', '.join(lacking)}")

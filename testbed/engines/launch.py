@@ -49,7 +49,11 @@ def _one_core() -> Iterator[int]:
 
 @contextmanager
 def launch(
-    engine: EngineName, network: NetworkName | Literal["none"], folder: Path, start_s: int
+    engine: EngineName,
+    network: NetworkName | Literal["none"],
+    folder: Path,
+    start_s: int,
+    kernel: Path | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run the plan in the spool `folder`. A warp guest's clock starts at `start_s`."""
     command = [sys.executable, "-m", "testbed.engines.boot", engine, network]
@@ -64,7 +68,8 @@ def launch(
     with ExitStack() as stack:
         if engine == "warp":
             core = stack.enter_context(_one_core())
-            command = ["taskset", "-c", str(core), *command, str(cached_kernel()), str(start_s)]
+            kernel = kernel or cached_kernel()
+            command = ["taskset", "-c", str(core), *command, str(kernel), str(start_s)]
         world = subprocess.Popen(
             in_fresh_namespaces(*command),
             cwd=folder,
