@@ -1,4 +1,4 @@
-"""Keep compiled kernels on disk under a hash of their sources, wherever the package is."""
+"""Keep compiled code on disk under a hash of their sources, wherever the package is."""
 
 import hashlib
 import os
@@ -15,12 +15,12 @@ _config: Any = numba.config
 
 
 def _folder() -> str:
-    """A folder for this version of the sources: Numba alone misses edits to a kernel's callees."""
+    """A folder for this version of the sources: Numba alone misses edits to callees."""
     here = Path(__file__).parent
     sources = [*sorted(here.glob("*.py")), here.parent / "features.py", here.parent / "services.py"]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    root = Path(_config.CACHE_DIR or home / "gridrange" / "kernels")
+    root = Path(_config.CACHE_DIR or home / "gridrange" / "compiled")
     return str(root / (f"{digest}-checked" if _config.BOUNDSCHECK else digest))
 
 
@@ -40,7 +40,7 @@ class _Files(caching.CompileResultCacheImpl):
     _locator_classes = [_Locator]  # noqa: RUF012
 
 
-class KernelCache(caching.FunctionCache):
+class CodeCache(caching.FunctionCache):
     """Loads without Numba's compiler tables, which take a third of a second and are not needed."""
 
     _impl_class = _Files

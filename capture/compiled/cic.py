@@ -2,7 +2,7 @@
 
 import math
 
-from capture.compiled.jit import copy, inlined, kernel
+from capture.compiled.jit import compiled, copy, inlined
 from capture.compiled.packet import Packet
 from capture.compiled.records import SECOND
 from capture.compiled.state import Bulks, Cic, CicOneWay, Flow, Row, Spread, State, Way
@@ -29,7 +29,7 @@ def _add(spread: Spread, value: float) -> None:
     spread.total += value
 
 
-@kernel
+@compiled
 def _join(spread: Spread, other: Spread) -> None:
     if not spread.count:
         copy(spread, other)
@@ -114,7 +114,7 @@ def _summary(state: State, spread: Spread, unit: float) -> tuple[float, float, f
     return spread.least / unit, spread.greatest / unit, mean / unit, math.sqrt(variance) / unit
 
 
-@kernel
+@compiled
 def _finish_way(state: State, out: CicOneWay, way: Way, seconds: float, subflows: float) -> None:
     packets, bulks = float(way.sizes.count), way.bulks
     out.packets, out.bytes, out.frame_bytes = way.sizes.count, way.sizes.total, way.frame_bytes
@@ -137,7 +137,7 @@ def _finish_way(state: State, out: CicOneWay, way: Way, seconds: float, subflows
     out.subflow_packets, out.subflow_bytes = packets / subflows, way.sizes.total / subflows
 
 
-@kernel
+@compiled
 def _finish_flags(out: Cic, fwd: Way, bwd: Way) -> None:
     out.fin_packets = fwd.flags[_FIN] + bwd.flags[_FIN]
     out.syn_packets = fwd.flags[_SYN] + bwd.flags[_SYN]
@@ -149,7 +149,7 @@ def _finish_flags(out: Cic, fwd: Way, bwd: Way) -> None:
     out.cwr_packets = fwd.flags[_CWR] + bwd.flags[_CWR]
 
 
-@kernel
+@compiled
 def finish_cic(state: State, flow: Flow, row: Row) -> None:
     """Write the row's `cic` group."""
     tally, connection, out, sizes = flow.tally, flow.connection, row.cic, state.sizes

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from capture.compiled.jit import Bytes, kernel
+from capture.compiled.jit import Bytes, compiled
 from capture.compiled.packet import ICMP, IPV4, IS_ICMP, NO_PROTOCOL, SCTP, TCP, UDP
 from capture.compiled.records import Record
 from capture.compiled.state import Row
@@ -37,12 +37,12 @@ class Digests(Record):
     state: Annotated[Any, np.dtype((np.uint32, (5, LANES)))]
 
 
-@kernel
+@compiled
 def _rotate(word: Any, bits: int) -> Any:
     return word << bits | word >> 32 - bits
 
 
-@kernel
+@compiled
 def _sha1(digests: Digests) -> None:
     """Digest each lane's one padded block."""
     words, state = digests.words, digests.state
@@ -68,7 +68,7 @@ def _sha1(digests: Digests) -> None:
             state[index, lane] += _START[index]
 
 
-@kernel
+@compiled
 def _write_block(words: Any, lane: int, row: Row) -> None:
     key = row.key
     first, second = key.ends[0], key.ends[1]
@@ -101,7 +101,7 @@ def _write_block(words: Any, lane: int, row: Row) -> None:
     words[count, lane], words[15, lane] = 1 << 31, 32 * count
 
 
-@kernel
+@compiled
 def digest_rows(digests: Digests, rows: list[Row]) -> None:
     """Hash up to `LANES` rows, each in its lane."""
     for index in range(16):
@@ -112,7 +112,7 @@ def digest_rows(digests: Digests, rows: list[Row]) -> None:
     _sha1(digests)
 
 
-@kernel
+@compiled
 def write_community_id(out: Bytes, at: int, row: Row, digests: Digests, lane: int) -> int:
     """Write the id of the row in a lane, if it is IP, and return where it ends."""
     if row.key.protocol == NO_PROTOCOL:

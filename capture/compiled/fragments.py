@@ -1,6 +1,6 @@
 """Give later IP fragments the ports of their datagram, whichever fragment comes first."""
 
-from capture.compiled.jit import copy, kernel, mix
+from capture.compiled.jit import compiled, copy, mix
 from capture.compiled.packet import IPV4, Packet, Skip
 from capture.compiled.records import SECOND
 from capture.compiled.state import ORPHANS, Datagram, State
@@ -9,14 +9,14 @@ from capture.compiled.tables import recall
 _REASSEMBLY_TIME = 60 * SECOND
 
 
-@kernel
+@compiled
 def _identity(packet: Packet) -> int:
     key = packet.key
     protocol = key.protocol if key.ether_type == IPV4 else 0
     return mix(mix(key.ends[0].host, key.ends[1].host), packet.ip_id << 8 | protocol)
 
 
-@kernel
+@compiled
 def _datagram(state: State, packet: Packet) -> Datagram:
     datagram = recall(state.datagrams, _identity(packet), packet.now)
     if packet.now - datagram.seen > _REASSEMBLY_TIME:
@@ -25,7 +25,7 @@ def _datagram(state: State, packet: Packet) -> Datagram:
     return datagram
 
 
-@kernel
+@compiled
 def place_fragment(state: State, packet: Packet) -> int:
     """Note a first fragment or complete a later one's key. An orphan is kept, and skipped."""
     datagram = _datagram(state, packet)
@@ -41,7 +41,7 @@ def place_fragment(state: State, packet: Packet) -> int:
     return 0
 
 
-@kernel
+@compiled
 def adopt_orphan(state: State, packet: Packet) -> bool:
     """Replace a placed fragment with one that was waiting for its datagram, if there is one."""
     datagram, identity = _datagram(state, packet), _identity(packet)

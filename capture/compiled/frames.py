@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Annotated
 
-from capture.compiled.jit import Bytes, be16, be32, entry, kernel, le16, le32
+from capture.compiled.jit import Bytes, be16, be32, compiled, entry, le16, le32
 from capture.compiled.records import SECOND, Record
 
 MAX_FRAME_BYTES = 1 << 20
@@ -37,6 +37,7 @@ class Frame(Record):
     wire_size: int
     link_type: int
     mark: int  # Ground truth, packed by `capture.flows.truth`.
+    sets_back: bool  # The capture's clock was set back just before this frame.
 
 
 class Interface(Record):
@@ -54,26 +55,28 @@ class Cursor(Record):
     is_pcapng: bool
     big_endian: bool
     record_header_bytes: int
-    time: int
+    time: int  # Of the last frame, as stamped.
+    clock: int  # As mended.
     latest: int
+    late: int  # How many more frames are known to be late.
+    strays: int
     packets: int
     interface_count: int
     interfaces: Annotated[list[Interface], MAX_INTERFACES]
 
 
-@kernel
+@compiled
 def _word(cursor: Cursor, data: Bytes, at: int) -> int:
     return be32(data, at) if cursor.big_endian else le32(data, at)
 
 
-@kernel
+@compiled
 def _stamp(cursor: Cursor, frame: Frame, time: int) -> None:
     cursor.time = frame.time = time
-    cursor.latest = frame.order = max(cursor.latest, time)
-    frame.mark = 0
+    frame.mark, frame.sets_back = 0, False
 
 
-@kernel
+@compiled
 def _pcap_records(cursor: Cursor, data: Bytes, frames: list[Frame]) -> int:
     interface = cursor.interfaces[0]
     tick = SECOND // interface.ticks_per_s
@@ -99,7 +102,7 @@ def _pcap_records(cursor: Cursor, data: Bytes, frames: list[Frame]) -> int:
     return len(frames)
 
 
-@kernel
+@compiled
 def _block_time(cursor: Cursor, interface: Interface, block: Bytes) -> int:
     """A block's time in nanoseconds, or -1 when no calendar has it."""
     ticks = _word(cursor, block, 12) << 32 | _word(cursor, block, 16)
@@ -113,7 +116,7 @@ def _block_time(cursor: Cursor, interface: Interface, block: Bytes) -> int:
     return (seconds + interface.offset_s) * SECOND + fraction
 
 
-@kernel
+@compiled
 def _packet_block(cursor: Cursor, block: Bytes, kind: int, frame: Frame) -> int:
     """Describe a packet or statistics block as a frame, or return what is wrong with it."""
     head = 12 if kind == _SIMPLE_PACKET_BLOCK else 20 if kind == _STATISTICS_BLOCK else 28
@@ -136,7 +139,7 @@ def _packet_block(cursor: Cursor, block: Bytes, kind: int, frame: Frame) -> int:
         time = _block_time(cursor, interface, block)
         if kind == _STATISTICS_BLOCK:
             frame.link_type, frame.size, frame.wire_size = HEARTBEAT, 0, 0
-            time = max(time, cursor.time)
+            time = max(time, 0)
         else:
             frame.size = _word(cursor, block, 20)
             frame.wire_size = max(frame.size, _word(cursor, block, 24))
@@ -151,7 +154,7 @@ def _packet_block(cursor: Cursor, block: Bytes, kind: int, frame: Frame) -> int:
     return 0
 
 
-@kernel
+@compiled
 def _pcapng_blocks(cursor: Cursor, data: Bytes, frames: list[Frame]) -> int:
     count = 0
     while cursor.at + 12 <= len(data) and not cursor.stop:

@@ -4,7 +4,7 @@ Each reader gets the captured bytes from the start of a message, and returns the
 length, `_INCOMPLETE` when the header is cut short, or `_FOREIGN` when it is not that protocol.
 """
 
-from capture.compiled.jit import Bytes, be16, be32, fingerprint, kernel, le16, mix, u8
+from capture.compiled.jit import Bytes, be16, be32, compiled, fingerprint, le16, mix, u8
 from capture.compiled.packet import TCP, Packet
 from capture.compiled.readings import watch_registers, watch_text
 from capture.compiled.records import MINUTE, SECOND
@@ -27,7 +27,7 @@ _HTTP_METHODS = tuple(
 )
 
 
-@kernel
+@compiled
 def _note(flow: Flow, code: int, kind: int) -> None:
     signals = flow.signals
     signals.grid_reads += kind == _READ
@@ -40,7 +40,7 @@ def _note(flow: Flow, code: int, kind: int) -> None:
     flow.functions[word] |= bit
 
 
-@kernel
+@compiled
 def _follow_counter(flow: Flow, packet: Packet, way: int, number: int, modulus: int) -> None:
     """Check a counter that should start at 0 or 1 and go up by 1. Some senders never move it."""
     side, signals = flow.connection.sides[way], flow.signals
@@ -53,7 +53,7 @@ def _follow_counter(flow: Flow, packet: Packet, way: int, number: int, modulus: 
         side.message_counter, side.has_counter = number, True
 
 
-@kernel
+@compiled
 def _modbus(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     if len(message) < 8:
         return _INCOMPLETE
@@ -85,7 +85,7 @@ def _modbus(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) 
     return 6 + length
 
 
-@kernel
+@compiled
 def _mqtt_integer(message: Bytes, at: int) -> tuple[int, int]:
     """A variable-length integer and where it ends, or -1 if it does not."""
     value = 0
@@ -97,7 +97,7 @@ def _mqtt_integer(message: Bytes, at: int) -> tuple[int, int]:
     return -1, at
 
 
-@kernel
+@compiled
 def _mqtt_name(message: Bytes, at: int) -> int:
     """The hash of a topic or client id, or 0 if there is none."""
     if at + 2 > len(message) or not 0 < be16(message, at) <= len(message) - at - 2:
@@ -105,7 +105,7 @@ def _mqtt_name(message: Bytes, at: int) -> int:
     return mix(fingerprint(message, at + 2, at + 2 + be16(message, at)), u8(message, 0) >> 4)
 
 
-@kernel
+@compiled
 def _claim_name(state: State, flow: Flow, packet: Packet, digest: int) -> None:
     """A name belongs to the host that used it first, until that one falls silent."""
     if not digest:
@@ -118,7 +118,7 @@ def _claim_name(state: State, flow: Flow, packet: Packet, digest: int) -> None:
         flow.signals.mqtt_borrowed_names += 1
 
 
-@kernel
+@compiled
 def _mqtt(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     connect, connack, publish, subscribe, suback = 1, 2, 3, 8, 9
     code, flags, signals = u8(message, 0) >> 4, u8(message, 0) & 15, flow.signals
@@ -153,7 +153,7 @@ def _mqtt(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) ->
     return end
 
 
-@kernel
+@compiled
 def _iec104(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     if u8(message, 0) != 0x68:
         return _FOREIGN
@@ -179,7 +179,7 @@ def _iec104(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     return 2 + length
 
 
-@kernel
+@compiled
 def _dnp3(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     if len(message) < 3:
         return _INCOMPLETE
@@ -200,7 +200,7 @@ def _dnp3(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     return length
 
 
-@kernel
+@compiled
 def _c37118(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     data_frame, command_frame = 0, 4
     if u8(message, 0) != 0xAA:
@@ -227,7 +227,7 @@ def _c37118(flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     return length
 
 
-@kernel
+@compiled
 def _http(flow: Flow, payload: Bytes) -> None:
     if len(payload) < 12:
         return
@@ -239,7 +239,7 @@ def _http(flow: Flow, payload: Bytes) -> None:
         signals.http_errors += status >= 400 and status not in (401, 403)
 
 
-@kernel
+@compiled
 def _message(state: State, flow: Flow, packet: Packet, message: Bytes, way: int) -> int:
     service = flow.connection.service
     if service == _MODBUS:
@@ -253,7 +253,7 @@ def _message(state: State, flow: Flow, packet: Packet, message: Bytes, way: int)
     return _c37118(flow, packet, message, way)
 
 
-@kernel
+@compiled
 def _watch_master(state: State, flow: Flow, now: int, writes: int) -> None:
     """A device's master is the client that came first, until that one falls silent."""
     connection, ends = flow.connection, flow.connection.key.ends
@@ -268,7 +268,7 @@ def _watch_master(state: State, flow: Flow, now: int, writes: int) -> None:
         device.master, device.seen = client, now
 
 
-@kernel
+@compiled
 def watch_messages(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
     """Count the messages that start in a packet. Relayed and resent copies count once."""
     if packet.relayed or packet.keep_alive or (packet.retransmitted and not packet.stale):

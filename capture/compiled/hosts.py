@@ -1,6 +1,6 @@
 """The `link` and `host` groups: who owns which address, and how busy and how new hosts are."""
 
-from capture.compiled.jit import inlined, kernel, mix
+from capture.compiled.jit import compiled, inlined, mix
 from capture.compiled.packet import (
     ARP_REPLY,
     ARP_REQUEST,
@@ -39,7 +39,7 @@ def station_of(state: State, mac: int, now: int) -> Station:
     return station
 
 
-@kernel
+@compiled
 def _contest(flow: Flow, host: Host, mac: int, now: int) -> None:
     flow.tally.conflicting_mac = mac
     flow.signals.owner_silence_s = max(flow.signals.owner_silence_s, age_s(now, host.owner_seen))
@@ -65,7 +65,7 @@ def _conflicts(flow: Flow, packet: Packet, host: Host, station: Station, mac: in
     return False
 
 
-@kernel
+@compiled
 def _watch_arp(state: State, flow: Flow, packet: Packet, way: int, sender: Host) -> None:
     signals, now, ends = flow.signals, packet.now, packet.key.ends
     gratuitous = ends[0].low == ends[1].low
@@ -111,13 +111,13 @@ def _watch_link(
         _contest(flow, receiver, packet.dst_mac, now)
 
 
-@kernel
+@compiled
 def _pair_key(key: Key) -> int:
     service = key.ends[1].port << 16 | key.protocol_type << 8 | key.protocol & 0xFF
     return mix(mix(key.ends[0].host, key.ends[1].host), service)
 
 
-@kernel
+@compiled
 def expect_hosts(state: State, packet: Packet) -> None:
     """Start fetching what `watch_hosts` will need if the packet starts a flow."""
     expect(state.pairs, _pair_key(packet.key))
@@ -125,7 +125,7 @@ def expect_hosts(state: State, packet: Packet) -> None:
     expect(state.stations, mix(packet.src_mac, 0))
 
 
-@kernel
+@compiled
 def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -> None:
     signals = flow.signals
     pair = recall(state.pairs, _pair_key(flow.connection.key), now)
@@ -138,7 +138,7 @@ def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -
     signals.src_ip_age_s = age_s(now, source.first_sent) if source.first_sent else 0.0
 
 
-@kernel
+@compiled
 def count_closed(state: State, connection: Connection, now: int) -> None:
     """Take a connection off its destination's count of open ones."""
     host = _host(state, connection.key.ends[1], now)
@@ -146,7 +146,7 @@ def count_closed(state: State, connection: Connection, now: int) -> None:
     connection.counted_open = False
 
 
-@kernel
+@compiled
 def watch_hosts(state: State, flow: Flow, packet: Packet, way: int, is_new: bool) -> None:
     """Add a packet to what is known of its hosts, and that to the flow's row."""
     signals, connection, now = flow.signals, flow.connection, packet.now

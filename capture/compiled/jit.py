@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the few machine operations that Numba lacks."""
+"""How the engine is compiled, and the few machine operations that Numba lacks."""
 
 import sys
 from collections.abc import Callable
@@ -8,37 +8,37 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from capture.compiled.cache import KernelCache
+from capture.compiled.cache import CodeCache
+from capture.compiled.linking import link
 
 Bytes = NDArray[np.uint8]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ir_tools: Any = cgutils
 
-# Without the runtime there is no reference counting, which would cost more than the work.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
 
 def entry(function: _Function) -> _Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     compile_: Any = numba.njit
-    dispatcher = compile_(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)  # type: ignore[no-untyped-call]
+    # Without the runtime there is no reference counting, which would cost more than the work.
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = compile_(nogil=True, **options)(function)
+    dispatcher._cache = CodeCache(function)  # type: ignore[no-untyped-call]
     return cast(_Function, dispatcher)
 
 
-def kernel(function: _Function) -> _Function:
-    """Let other kernels call a function."""
-    register: Any = register_jitable
-    return cast(_Function, register(**_OPTIONS)(function))
+def compiled(function: _Function) -> _Function:
+    """Let compiled code call a function."""
+    link(function, inline=False)
+    return function
 
 
 def inlined(function: _Function) -> _Function:
-    """A kernel that nearly every packet runs, and that is worth its copy in each caller."""
-    register: Any = register_jitable
-    return cast(_Function, register(forceinline=True, **_OPTIONS)(function))
+    """A compiled function that nearly every packet runs, and is worth a copy in each caller."""
+    link(function, inline=True)
+    return function
 
 
 def _operation(result: Any, generate: Callable[..., Any]) -> Any:
@@ -124,7 +124,7 @@ copy: Callable[[Any, Any], None] = _operation(types.none, _copy)
 """Copy the second record over the first."""
 
 
-@kernel
+@compiled
 def fingerprint(data: Bytes, start: int, end: int) -> int:
     """Hash a range of bytes."""
     digest = mix(end - start, 0)

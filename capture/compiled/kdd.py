@@ -7,7 +7,7 @@ the same for each connection as a quiet network does.
 
 import numpy as np
 
-from capture.compiled.jit import copy, inlined, kernel, mix
+from capture.compiled.jit import compiled, copy, inlined, mix
 from capture.compiled.packet import (
     EAPOL,
     ICMP,
@@ -42,12 +42,12 @@ for _row, _services in enumerate((TCP_SERVICES, UDP_SERVICES, ICMP_SERVICES, ICM
     _NAMED[_row, list(_services)] = [SERVICES.index(name) for name in _services.values()]
 
 
-@kernel
+@compiled
 def _named(table: int, number: int) -> int:
     return int(_NAMED[table, number]) if number <= _LAST_NAMED else _OTHER
 
 
-@kernel
+@compiled
 def name_service(connection: Connection, packet: Packet) -> None:
     """Set the service of a new connection, and which side offers it."""
     key, service = connection.key, _OTHER
@@ -105,7 +105,7 @@ def _count(windows: Windows, opening: Opening, window: int, step: int) -> None:
         windows.groups[opening.groups[_SERVICE]].windows[window].distinct += step
 
 
-@kernel
+@compiled
 def _slide(windows: Windows, window: int, clock: int) -> None:
     while windows.tails[window] < windows.opened:
         tail = windows.tails[window]
@@ -122,14 +122,14 @@ def _slide(windows: Windows, window: int, clock: int) -> None:
                 remove(windows.pool, windows.buckets, windows.groups, index)
 
 
-@kernel
+@compiled
 def _recount(windows: Windows, connection: Connection, step: int) -> None:
     for window in range(2):
         if connection.opening >= windows.tails[window]:
             _count(windows, windows.openings[connection.opening & OPENINGS - 1], window, step)
 
 
-@kernel
+@compiled
 def note_error(windows: Windows, connection: Connection) -> None:
     """Bring the counts in line with a connection whose kind of error has changed."""
     if connection.opening >= min(windows.tails[_RECENT], windows.tails[_PAST]):
@@ -138,7 +138,7 @@ def note_error(windows: Windows, connection: Connection) -> None:
         _recount(windows, connection, 1)
 
 
-@kernel
+@compiled
 def look_around(windows: Windows, flow: Flow, clock: int, is_new: bool) -> None:
     """Note the other connections in both windows as a row starts. A new one then joins them."""
     connection = flow.connection
@@ -180,7 +180,7 @@ def _rates(others: Counts, pairs: int, error: int) -> tuple[int, float, float, f
     )
 
 
-@kernel
+@compiled
 def finish_kdd(flow: Flow, out: Kdd) -> None:
     """Write a row's `kdd` group, which must be clear."""
     connection, key = flow.connection, flow.connection.key

@@ -1,6 +1,6 @@
 """Decode link headers, down to the network layer."""
 
-from capture.compiled.jit import Bytes, be16, be32, inlined, kernel, le16, le32, mix, u8
+from capture.compiled.jit import Bytes, be16, be32, compiled, inlined, le16, le32, mix, u8
 from capture.compiled.network import decode_ip
 from capture.compiled.packet import (
     ARP,
@@ -38,13 +38,13 @@ def _mac(frame: Bytes, at: int) -> int:
     return be16(frame, at) << 32 | be32(frame, at + 2)
 
 
-@kernel
+@compiled
 def _ip_type(frame: Bytes, at: int) -> int:
     version = u8(frame, at) >> 4
     return IPV4 if version == 4 else IPV6 if version == 6 else 0
 
 
-@kernel
+@compiled
 def _snap_type(frame: Bytes, at: int) -> int:
     """The EtherType in an LLC/SNAP header, or 0 when there is none."""
     if at + 8 <= len(frame) and be32(frame, at) == 0xAAAA0300 and be16(frame, at + 4) in (0, 0xF8):
@@ -52,7 +52,7 @@ def _snap_type(frame: Bytes, at: int) -> int:
     return 0
 
 
-@kernel
+@compiled
 def _radiotap(packet: Packet, frame: Bytes) -> int:
     """Read the flags and the signal. Sets `network_at` to 4 where the MAC header is padded."""
     if len(frame) < 8 or len(frame) < le16(frame, 2):
@@ -78,7 +78,7 @@ def _radiotap(packet: Packet, frame: Bytes) -> int:
     return Skip.BAD_RADIO_CHECKSUM.value if flags & 0x40 else 0
 
 
-@kernel
+@compiled
 def _wifi(packet: Packet, frame: Bytes) -> int:
     at, end = packet.link_at, min(len(frame), packet.link_end)
     if at + 10 > end:
@@ -156,7 +156,7 @@ def _outer_header(packet: Packet, frame: Bytes, link_type: int) -> int:
     return 0
 
 
-@kernel
+@compiled
 def _inner_headers(packet: Packet, frame: Bytes) -> int:
     """Step over VLAN tags, MPLS labels, PPPoE and LLC/SNAP."""
     at, ether_type = packet.network_at, packet.key.ether_type
@@ -185,7 +185,7 @@ def _inner_headers(packet: Packet, frame: Bytes) -> int:
     return Skip.NESTED_TOO_DEEP.value
 
 
-@kernel
+@compiled
 def _without_ip(packet: Packet, frame: Bytes) -> None:
     """ARP is keyed by the two IP addresses that it speaks of, and the rest by their MACs."""
     key, at = packet.key, packet.network_at
@@ -207,7 +207,7 @@ def _without_ip(packet: Packet, frame: Bytes) -> None:
     packet.frame_bytes = packet.link_end - packet.link_at
 
 
-@kernel
+@compiled
 def decode(packet: Packet, frame: Bytes, link_type: int) -> int:
     """Fill a cleared packet, whose `link_end` is set, or return the reason to skip it."""
     key = packet.key

@@ -1,6 +1,6 @@
 """Decode IP and the transport header. Lengths come from the headers, not from the capture."""
 
-from capture.compiled.jit import Bytes, be16, be32, be64, inlined, kernel, u8
+from capture.compiled.jit import Bytes, be16, be32, be64, compiled, inlined, u8
 from capture.compiled.packet import (
     ICMP,
     ICMPV6,
@@ -24,7 +24,7 @@ _FRAGMENT, _AUTHENTICATION = 44, 51
 _EXTENSIONS = (0, 43, 60, _FRAGMENT, _AUTHENTICATION)  # Hop-by-hop, routing, destination options
 
 
-@kernel
+@compiled
 def _fragment(packet: Packet, offset: int, more: int) -> None:
     size = packet.link_end - packet.transport_at
     packet.first_fragment = offset == 0 and more != 0
@@ -52,7 +52,7 @@ def _ipv4(packet: Packet, frame: Bytes) -> int:
     return 0
 
 
-@kernel
+@compiled
 def _ipv6(packet: Packet, frame: Bytes) -> int:
     at = packet.network_at
     if at + 40 > len(frame):

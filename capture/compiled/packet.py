@@ -1,9 +1,9 @@
-"""A decoded packet, and the protocol numbers that kernels share."""
+"""A decoded packet, and the protocol numbers that the engine shares."""
 
 from enum import IntEnum
 from typing import Annotated
 
-from capture.compiled.jit import kernel
+from capture.compiled.jit import compiled
 from capture.compiled.records import Record
 from capture.features import CATEGORIES
 
@@ -52,7 +52,7 @@ class Endpoint(Record):
     host: int  # A hash of the address.
 
 
-@kernel
+@compiled
 def is_unspecified(end: Endpoint) -> bool:
     """Whether this is the address that every host shares until it has its own."""
     return not end.high and end.low in (0, IPV4_PREFIX)

@@ -1,7 +1,7 @@
 """The `radio` group: 802.11 management traffic, forged frames and rogue access points."""
 
 from capture.compiled.hosts import station_of
-from capture.compiled.jit import Bytes, fingerprint, kernel, le16, mix, u8
+from capture.compiled.jit import Bytes, compiled, fingerprint, le16, mix, u8
 from capture.compiled.packet import (
     IS_WIFI,
     WIFI_CONTROL,
@@ -25,7 +25,7 @@ _SETTLING_TIME = 10 * SECOND  # Access points that appear this close together ar
 _NEW_FOR = 600 * SECOND
 
 
-@kernel
+@compiled
 def _watch_sequence(state: State, signals: Signals, packet: Packet, frame: Bytes) -> None:
     """A forger does not know the victim's counter. Some radios keep a second one for beacons."""
     last = station_of(state, packet.src_mac, packet.now).sequences
@@ -39,7 +39,7 @@ def _watch_sequence(state: State, signals: Signals, packet: Packet, frame: Bytes
     last[own] = number
 
 
-@kernel
+@compiled
 def _watch_advert(state: State, signals: Signals, packet: Packet, frame: Bytes) -> None:
     """Compare a beacon or probe response with the first ones for its network's name."""
     at, now = packet.payload_at + 12, packet.now
@@ -73,7 +73,7 @@ def _watch_advert(state: State, signals: Signals, packet: Packet, frame: Bytes) 
     signals.wifi_ssid_access_points = max(signals.wifi_ssid_access_points, network.sender)
 
 
-@kernel
+@compiled
 def watch_radio(state: State, signals: Signals, packet: Packet, frame: Bytes) -> None:
     """Add an 802.11 frame to its row."""
     subtype, protected = packet.wifi_subtype, packet.wifi_flags & WIFI_PROTECTED != 0

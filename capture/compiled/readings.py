@@ -4,7 +4,7 @@ A series is the first few numbers of each Modbus answer to one request, or of ea
 one topic to one host. Each number's change is measured against its own usual change.
 """
 
-from capture.compiled.jit import Bytes, be16, kernel, mix, u8
+from capture.compiled.jit import Bytes, be16, compiled, mix, u8
 from capture.compiled.records import SECOND
 from capture.compiled.reports import keep_number
 from capture.compiled.state import READINGS, Flow, Number, Series, Signals, State
@@ -19,7 +19,7 @@ _LONGEST_NUMBER = 24
 _ZERO, _POINT, _MINUS, _COLON, _SPACE, _QUOTE = b'0.-: "'
 
 
-@kernel
+@compiled
 def _next_message(state: State, key: int, now: int) -> Series:
     series = recall(state.series, key, now)
     if series.seen:
@@ -31,7 +31,7 @@ def _next_message(state: State, key: int, now: int) -> Series:
     return series
 
 
-@kernel
+@compiled
 def _step(signals: Signals, series: Series, number: Number, value: float, change: float) -> float:
     """Take in a number's next value, and return its change in usual changes."""
     usual = number.usual + _NOISE_FLOOR * max(abs(value), abs(number.last), 1.0)
@@ -46,7 +46,7 @@ def _step(signals: Signals, series: Series, number: Number, value: float, change
     return jump
 
 
-@kernel
+@compiled
 def _shift(signals: Signals, series: Series, number: Number, value: float) -> float:
     """Like `_step`. Returns the share by which an abrupt step, not yet undone, moved the number."""
     change, level = value - number.last, max(abs(value), abs(number.last))
@@ -60,7 +60,7 @@ def _shift(signals: Signals, series: Series, number: Number, value: float) -> fl
     return number.shift_share
 
 
-@kernel
+@compiled
 def _has_other_words(series: Series, text: Bytes) -> bool:
     """Whether what a text has in quotes is not what its series has long had there."""
     words, quoted = 0, False
@@ -76,7 +76,7 @@ def _has_other_words(series: Series, text: Bytes) -> bool:
     return False
 
 
-@kernel
+@compiled
 def watch_registers(state: State, signals: Signals, key: int, now: int, registers: Bytes) -> None:
     """Follow 16-bit registers. One may be half of a longer number, so changes wrap around."""
     series = _next_message(state, key, now)
@@ -87,7 +87,7 @@ def watch_registers(state: State, signals: Signals, key: int, now: int, register
         _step(signals, series, number, value, min(change, 0x10000 - change))
 
 
-@kernel
+@compiled
 def watch_text(state: State, flow: Flow, key: int, now: int, text: Bytes) -> None:
     """Follow the decimal numbers that start a text or follow its colons, as JSON's values do."""
     series, signals, index, at, shift = _next_message(state, key, now), flow.signals, 0, 0, 0.0

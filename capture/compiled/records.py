@@ -1,4 +1,4 @@
-"""Records: annotated classes that are both a NumPy layout for kernels and a type for mypy."""
+"""Records: annotated classes that are both a NumPy layout for Numba and a type for mypy."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, get_args, get_origin
@@ -9,7 +9,7 @@ from capture.features import FEATURES
 
 Int32 = Annotated[int, np.int32]
 SECOND = 1_000_000_000
-"""Times in kernels are whole nanoseconds."""
+"""Times in the engine are whole nanoseconds."""
 MINUTE = 60 * SECOND
 
 
@@ -26,7 +26,7 @@ def _layout(annotation: Any) -> Any:
 class Record:
     """Fields are `int`, `float`, `bool`, records, `Annotated[list[T], n]` or `Annotated[T, dtype]`.
 
-    A record is never instantiated: kernels get references into arrays of its `dtype`.
+    A record is never instantiated: compiled code gets references into arrays of its `dtype`.
     """
 
     dtype: ClassVar[np.dtype[np.void]]

@@ -1,6 +1,6 @@
 """The `repetition` group: what relaying, tampering and replay leave on the wire."""
 
-from capture.compiled.jit import Bytes, be32, fingerprint, inlined, kernel, mix, u8
+from capture.compiled.jit import Bytes, be32, compiled, fingerprint, inlined, mix, u8
 from capture.compiled.packet import (
     FIN,
     IS_ARP,
@@ -25,7 +25,7 @@ _SHORTEST_PAYLOAD = 8  # Shorter ones are keep-alives and acknowledgements, the 
 _END_OPTION, _NO_OPTION, _TIMESTAMP_OPTION = 0, 1, 8
 
 
-@kernel
+@compiled
 def _tcp_timestamp(packet: Packet, frame: Bytes) -> int:
     at = packet.transport_at + 20
     while at + 10 <= packet.payload_at:
@@ -112,7 +112,7 @@ def _watch_response(flow: Flow, packet: Packet, way: int) -> None:
         client.asked = 0
 
 
-@kernel
+@compiled
 def digest_packet(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
     """Work out the keys that `watch_repetition` needs."""
     place, is_tcp = packet.ip_id, packet.key.protocol == TCP
@@ -130,7 +130,7 @@ def digest_packet(state: State, flow: Flow, packet: Packet, frame: Bytes, way: i
     expect(state.frames, packet.frame_key)
 
 
-@kernel
+@compiled
 def watch_repetition(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int) -> None:
     """Compare a packet with those before it, and mark it if it is a relayed copy."""
     key = packet.key

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from capture.compiled.jit import Bytes, be32, kernel, le32, u8
+from capture.compiled.jit import Bytes, be32, compiled, le32, u8
 from capture.compiled.state import Signals
 from capture.features import REPORT_NUMBERS
 
@@ -13,7 +13,7 @@ _FLOAT_TYPES = (13, 36)  # IEC 104's short floats, without and with a time tag.
 _DNP3_INTEGERS = 30 << 16 | 1 << 8  # Group 30, variation 1, in a range of one-byte indices.
 
 
-@kernel
+@compiled
 def keep_number(signals: Signals, index: int, value: float) -> None:
     """Keep a report's next number. One that is not finite is kept as 0."""
     value = value if abs(value) <= _LARGEST else 0.0
@@ -34,12 +34,12 @@ def keep_number(signals: Signals, index: int, value: float) -> None:
     signals.report_numbers = min(index + 1, REPORT_NUMBERS)
 
 
-@kernel
+@compiled
 def _as_float(bits: int) -> Any:
     return np.uint32(bits).view(np.float32)
 
 
-@kernel
+@compiled
 def keep_iec104(signals: Signals, message: Bytes) -> None:
     """Keep the floats of an information frame."""
     if len(message) < 12 or u8(message, 6) not in _FLOAT_TYPES:
@@ -52,7 +52,7 @@ def keep_iec104(signals: Signals, message: Bytes) -> None:
             keep_number(signals, index, _as_float(le32(message, at)))
 
 
-@kernel
+@compiled
 def _dnp3_bytes(frame: Bytes, start: int, count: int) -> int:
     """Little-endian bytes of a frame's user data, which has a checksum after every sixteen."""
     value = 0
@@ -61,7 +61,7 @@ def _dnp3_bytes(frame: Bytes, start: int, count: int) -> int:
     return value
 
 
-@kernel
+@compiled
 def keep_dnp3(signals: Signals, frame: Bytes, data_bytes: int) -> None:
     """Keep the 32-bit analogue inputs that start a whole response."""
     if data_bytes < 15 or be32(frame, 15) >> 8 != _DNP3_INTEGERS:
@@ -72,7 +72,7 @@ def keep_dnp3(signals: Signals, frame: Bytes, data_bytes: int) -> None:
         keep_number(signals, index, float((value ^ 1 << 31) - (1 << 31)))
 
 
-@kernel
+@compiled
 def keep_c37118(signals: Signals, values: Bytes) -> None:
     """Keep a data frame's values as floats. Only its configuration says which of them are."""
     for index in range(min(len(values) // 4, REPORT_NUMBERS)):

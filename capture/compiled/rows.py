@@ -3,7 +3,7 @@
 from capture.compiled.cic import count_packet, finish_cic
 from capture.compiled.grid import watch_messages
 from capture.compiled.hosts import expect_hosts, watch_hosts
-from capture.compiled.jit import Bytes, copy, fill, kernel
+from capture.compiled.jit import Bytes, compiled, copy, fill
 from capture.compiled.kdd import finish_kdd, look_around, name_service, note_error
 from capture.compiled.packet import (
     ACK,
@@ -24,7 +24,7 @@ from capture.compiled.tables import age_s
 from capture.compiled.tcp import OTH, SF, follow_tcp
 
 
-@kernel
+@compiled
 def start_connection(state: State, flow: Flow, packet: Packet) -> int:
     """Make the packet the first of a new connection, and return its direction."""
     connection = flow.connection
@@ -43,11 +43,12 @@ def start_connection(state: State, flow: Flow, packet: Packet) -> int:
     return way
 
 
-@kernel
+@compiled
 def _start_row(state: State, flow: Flow, packet: Packet, is_new: bool) -> None:
     tally = flow.tally
     fill(tally, 0)
     tally.first = tally.active_since = packet.time
+    tally.set_back = state.set_back
     tally.macs[0] = tally.macs[1] = tally.conflicting_mac = NO_MAC
     tally.vlan_id = packet.vlan_id
     tally.icmp_type = tally.icmp_code = -1
@@ -65,7 +66,7 @@ def _start_row(state: State, flow: Flow, packet: Packet, is_new: bool) -> None:
         flow.signals.silence_before_s = age_s(packet.time, flow.connection.last)
 
 
-@kernel
+@compiled
 def _watch(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int, is_new: bool) -> None:
     tally = flow.tally
     if not tally.ways[way].sizes.count:  # What a side sends from says more than what it is sent to.
@@ -81,7 +82,7 @@ def _watch(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int, is_
         watch_messages(state, flow, packet, frame, way)
 
 
-@kernel
+@compiled
 def add_packet(
     state: State, flow: Flow, packet: Packet, frame: Bytes, way: int, is_new: bool
 ) -> None:
@@ -112,7 +113,7 @@ def add_packet(
             tally.mark = packet.mark
 
 
-@kernel
+@compiled
 def finish_row(state: State, flow: Flow, rows: list[Row]) -> None:
     """Write out the flow's row, if it has packets. There must be room for one."""
     connection, tally, key = flow.connection, flow.tally, flow.connection.key
@@ -121,8 +122,9 @@ def finish_row(state: State, flow: Flow, rows: list[Row]) -> None:
     row = rows[state.rows]
     state.rows += 1
     copy(row.key, key)
-    row.first_seen, row.last_seen, row.flow_id = tally.first, connection.last, connection.serial
-    row.slice_start = state.slice_start if state.slice else tally.first
+    row.first_seen, row.last_seen = tally.first - tally.set_back, connection.last - tally.set_back
+    row.flow_id = connection.serial
+    row.slice_start = state.slice_start if state.slice else row.first_seen
     row.src_port, row.dst_port = key.ends[0].port, key.ends[1].port
     row.protocol, row.ether_type, row.vlan_id = key.protocol, key.ether_type, tally.vlan_id
     row.src_mac, row.dst_mac = tally.macs[0], tally.macs[1]

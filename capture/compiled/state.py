@@ -3,10 +3,9 @@
 from typing import Annotated, Any
 
 from capture.compiled.packet import Key, Packet, Skip
-from capture.compiled.records import SECOND, Int32, Record, feature_layout
+from capture.compiled.records import Int32, Record, feature_layout
 from capture.features import SIGNS, names
 
-TIMEOUT = 120 * SECOND
 OPENINGS = 1 << 15
 """The most connections that the two-second KDD window holds."""
 ORPHANS = 256
@@ -67,6 +66,7 @@ class Tally(Record):
 
     packets: int
     first: int
+    set_back: int  # The state's, when the row began.
     subflow_gaps: int
     active_since: int
     macs: Annotated[list[int], 2]
@@ -289,6 +289,7 @@ class Datagram(Memory):
 class State(Record):
     # Settings
     slice: int
+    timeout: int
     seed: int
     with_kdd: bool
     with_signals: bool
@@ -296,12 +297,13 @@ class State(Record):
     # The clock and the counts
     started: bool
     start: int
-    clock: int
-    slice_start: int
+    clock: int  # It never goes back: a time in the engine is a stamp plus `set_back`.
+    set_back: int
+    slice_start: int  # As a stamp.
     rows: int
     connections: int
     out_of_order: int
-    restarts: int
+    steps_back: int
     evicted: int
     skipped: Annotated[list[int], len(Skip) + 1]
     # The flow table's lists

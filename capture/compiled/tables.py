@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from capture.compiled.jit import fill, inlined, kernel, prefetch
+from capture.compiled.jit import compiled, fill, inlined, prefetch
 from capture.compiled.records import SECOND
 from capture.compiled.state import Memory, Pool, Rate
 
@@ -12,7 +12,7 @@ _LONGEST_CREDIT = 600 * SECOND
 _OLDEST = 3600 * SECOND
 
 
-@kernel
+@compiled
 def insert(pool: Pool, buckets: Any, slots: Any, hash_: int) -> int:
     """Take a free slot, of which there must be one, and chain it under `hash_`."""
     index = pool.free
@@ -27,7 +27,7 @@ def insert(pool: Pool, buckets: Any, slots: Any, hash_: int) -> int:
     return index
 
 
-@kernel
+@compiled
 def remove(pool: Pool, buckets: Any, slots: Any, index: int) -> None:
     """Unchain a slot and free it."""
     slot = slots[index]
@@ -54,7 +54,7 @@ def expect(table: Any, key: int) -> None:
     prefetch(table, _first_way(table, key) + 1)
 
 
-@kernel
+@compiled
 def recall(table: list[_Entry], key: int, now: int) -> _Entry:
     """The entry for `key`, whose `seen` is 0 if it is new. The caller then sets `seen`.
 
@@ -78,7 +78,7 @@ def recall(table: list[_Entry], key: int, now: int) -> _Entry:
     return entry
 
 
-@kernel
+@compiled
 def age_s(now: int, then: int) -> float:
     """Seconds between two times, from 0 to an hour."""
     return min(max(now - then, 0), _OLDEST) / SECOND

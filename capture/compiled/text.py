@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from capture.compiled.community import LANES, Digests, digest_rows, write_community_id
-from capture.compiled.jit import Bytes, entry, inlined, kernel
+from capture.compiled.jit import Bytes, compiled, entry, inlined
 from capture.compiled.packet import IPV4_PREFIX, IPV6, IS_ARP, NO_MAC, NO_PROTOCOL, Endpoint, Key
 from capture.compiled.state import Row
 
@@ -42,12 +42,12 @@ def decimal(out: Bytes, at: int, number: int) -> int:
     return end
 
 
-@kernel
+@compiled
 def _group(end: Endpoint, index: int) -> int:
     return (end.high if index < 4 else end.low) >> 48 - 16 * (index & 3) & 0xFFFF
 
 
-@kernel
+@compiled
 def _ipv6(out: Bytes, at: int, end: Endpoint) -> int:
     """RFC 5952: the first longest run of two or more zero groups becomes `::`."""
     gap_start, gap_length, run = -1, 1, 0
@@ -72,7 +72,7 @@ def _ipv6(out: Bytes, at: int, end: Endpoint) -> int:
     return at
 
 
-@kernel
+@compiled
 def _address(out: Bytes, at: int, key: Key, side: int) -> int:
     end = key.ends[side]
     if key.protocol == NO_PROTOCOL and key.protocol_type != IS_ARP:
@@ -90,7 +90,7 @@ def _address(out: Bytes, at: int, key: Key, side: int) -> int:
     return at - 1
 
 
-@kernel
+@compiled
 def _mac(out: Bytes, at: int, mac: int) -> int:
     if mac == NO_MAC:
         return at
@@ -101,7 +101,7 @@ def _mac(out: Bytes, at: int, mac: int) -> int:
     return at + 17
 
 
-@kernel
+@compiled
 def _five_tuple(out: Bytes, at: int, key: Key) -> int:
     for side in range(2):
         at = _address(out, at, key, side) + 1

@@ -1,6 +1,6 @@
 """The flow table and the clock: find each packet's flow, and decide when rows and flows end.
 
-Every flow waits in a queue, to be checked for silence two minutes after it joined. With slices,
+Every flow waits in a queue, to be checked for silence one timeout after it joined. With slices,
 flows that have packets in the current slice are also on a list, which is emptied when the clock
 passes the slice's end. Whatever writes rows stops when `rows` is full, to resume later.
 """
@@ -8,14 +8,14 @@ passes the slice's end. Whatever writes rows stops when `rows` is full, to resum
 from typing import Any
 
 from capture.compiled.fragments import adopt_orphan, place_fragment
-from capture.compiled.frames import BAD_TIME, HEARTBEAT, Frame
+from capture.compiled.frames import BAD_TIME, HEARTBEAT, LAST_SECOND, Frame
 from capture.compiled.hosts import count_closed
-from capture.compiled.jit import Bytes, entry, fill, inlined, kernel, mix, prefetch
+from capture.compiled.jit import Bytes, compiled, entry, fill, inlined, mix, prefetch
 from capture.compiled.link import decode
 from capture.compiled.packet import ACK, NO_PROTOCOL, SYN, Endpoint, Key, Packet, Skip
 from capture.compiled.records import SECOND
 from capture.compiled.rows import add_packet, finish_row, start_connection
-from capture.compiled.state import TIMEOUT, Flow, Row, State
+from capture.compiled.state import Flow, Row, State
 from capture.compiled.tables import insert, remove
 
 END = -3
@@ -23,6 +23,7 @@ END = -3
 # A flood turns a full table over in seconds, and must not take a quiet meter's connection with it.
 _REPRIEVES_A_PACKET, _MOST_REPRIEVES = 16, 64
 _DAY = 86400 * SECOND
+_LONGEST_STEP = 120 * SECOND  # Further back, it may be another capture, joined on.
 
 
 @inlined
@@ -54,10 +55,10 @@ def _direction(key: Key, other: Key) -> int:
     return -1
 
 
-@kernel
+@compiled
 def _enqueue(state: State, flows: list[Flow], index: int, clock: int) -> None:
     flow = flows[index]
-    flow.due, flow.next_due = clock + TIMEOUT, 0
+    flow.due, flow.next_due = clock + state.timeout, 0
     flow.reprieves = max(flow.reprieves - 1, 0)
     if state.first_due:
         flows[state.last_due].next_due = index
@@ -66,14 +67,14 @@ def _enqueue(state: State, flows: list[Flow], index: int, clock: int) -> None:
     state.last_due = index
 
 
-@kernel
+@compiled
 def _end_connection(state: State, flow: Flow, rows: list[Row]) -> None:
     finish_row(state, flow, rows)
     if flow.connection.counted_open:
         count_closed(state, flow.connection, state.clock + _DAY)
 
 
-@kernel
+@compiled
 def _check_first(
     state: State, flows: list[Flow], buckets: Any, rows: list[Row], keep: bool, clock: int
 ) -> None:
@@ -88,29 +89,40 @@ def _check_first(
         remove(state.pool, buckets, flows, index)
 
 
-@kernel
-def _advance(
-    state: State, flows: list[Flow], buckets: Any, rows: list[Row], time: int, ending: bool
-) -> bool:
-    """Move the clock to `time`, finishing what that ends. False if `rows` filled up first."""
-    if state.slice and (ending or time - state.slice_start >= state.slice):
+@compiled
+def _advance(state: State, flows: list[Flow], buckets: Any, rows: list[Row], frame: Frame) -> bool:
+    """Move the clock to a frame's time, finishing what that ends. False if `rows` filled up first.
+
+    Where the capture's clock was set back, the engine's goes on from where it was.
+    """
+    stamp = frame.time
+    back = max(state.clock - state.set_back - stamp, 0) if frame.sets_back else 0
+    overflowing = stamp > LAST_SECOND * SECOND - state.set_back - back
+    ending = frame.link_type == END or back > _LONGEST_STEP or overflowing
+    time = stamp if overflowing else stamp + state.set_back + back
+    if state.slice and (ending or not 0 <= stamp - state.slice_start < state.slice):
         while state.first_in_slice:
             if state.rows == len(rows):
                 return False
             flow = flows[state.first_in_slice]
             finish_row(state, flow, rows)
             state.first_in_slice, flow.in_slice = flow.next_in_slice, False
-        state.slice_start = time - time % state.slice
+        state.slice_start = stamp - stamp % state.slice
     while state.first_due and (ending or flows[state.first_due].due < time):
         if state.rows == len(rows):
             return False
-        keep = not ending and time - flows[state.first_due].connection.last <= TIMEOUT
+        flow = flows[state.first_due]
+        keep = not ending and time - flow.connection.last <= state.timeout
+        is_over = not state.slice and time - flow.tally.first > state.timeout
+        if keep and is_over and frame.link_type == HEARTBEAT:  # Someone is waiting for the row.
+            finish_row(state, flow, rows)
         _check_first(state, flows, buckets, rows, keep, time)
-    state.clock = time
+    state.clock, state.set_back = time, time - stamp
+    state.steps_back += back > 0
     return True
 
 
-@kernel
+@compiled
 def _take(
     state: State, flows: list[Flow], buckets: Any, rows: list[Row], packet: Packet, frame: Bytes
 ) -> None:
@@ -137,10 +149,10 @@ def _take(
         connection = flow.connection
         packet.time = max(packet.time, connection.last)
         reopened = connection.closed and packet.flags & (SYN | ACK) == SYN
-        is_new = reopened or packet.time - connection.last > TIMEOUT
+        is_new = reopened or packet.time - connection.last > state.timeout
         if is_new:
             _end_connection(state, flow, rows)
-        elif not state.slice and packet.time - flow.tally.first > TIMEOUT:
+        elif not state.slice and packet.time - flow.tally.first > state.timeout:
             finish_row(state, flow, rows)
     if is_new:
         way = start_connection(state, flow, packet)
@@ -162,7 +174,8 @@ def _take(
 def _prepare(state: State, packet: Packet, frame: Frame, data: Bytes) -> int:
     """Decode a frame into `packet`, or return the reason to skip it."""
     fill(packet, 0)
-    packet.time = max(frame.time, state.slice_start)  # A late packet cannot reopen its slice.
+    # A late packet cannot reopen its slice.
+    packet.time = max(frame.time, state.slice_start) + state.set_back
     packet.now, packet.mark, packet.link_end = state.clock + _DAY, frame.mark, frame.wire_size
     skip = decode(packet, data, frame.link_type)
     if skip:
@@ -191,22 +204,17 @@ def track(
         if frame.link_type == BAD_TIME:
             state.skipped[Skip.BAD_TIMESTAMP.value] += 1
             continue
-        if frame.link_type == HEARTBEAT and not state.slice:
-            continue
-        # A clock set back by more than the timeout starts afresh, or no flow would ever end.
-        restarting = is_packet and state.clock - frame.time > TIMEOUT
-        ending = restarting or frame.link_type == END
-        if ending or frame.time > state.clock:
-            if not _advance(state, flows, buckets, rows, frame.time, ending):
-                return taken
-            state.restarts += restarting
+        lead = frame.time - (state.clock - state.set_back)
+        moves = lead > 0 or frame.sets_back or frame.link_type == END
+        if moves and not _advance(state, flows, buckets, rows, frame):
+            return taken
         if not is_packet:
             continue
         if state.rows == len(rows):
             return taken
         if not state.started:
             state.started, state.start = True, frame.time
-        state.out_of_order += frame.time < state.clock
+        state.out_of_order += lead < 0 and not frame.sets_back
         captured = data[frame.offset : frame.offset + frame.size]
         skip = _prepare(state, packet, frame, captured)
         if skip:

@@ -1,4 +1,4 @@
-"""Turn the kernel's finished rows into Arrow record batches of one column set."""
+"""Turn the tracker's finished rows into Arrow record batches of one column set."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -77,7 +77,7 @@ class _Numbers:
 class BatchMaker:
     """Gathers rows into batches of one schema.
 
-    The kernel writes into `rows`, which is small enough to stay in the processor's cache.
+    The tracker writes into `rows`, which is small enough to stay in the processor's cache.
     """
 
     def __init__(

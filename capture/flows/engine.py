@@ -13,10 +13,10 @@ from capture.columns import COLUMN_SETS, ColumnSet
 from capture.compiled.frames import Frame
 from capture.compiled.packet import Skip
 from capture.compiled.records import SECOND
-from capture.compiled.state import TIMEOUT, Flow, State
+from capture.compiled.state import Flow, State
 from capture.compiled.tracker import END, track
 from capture.errors import UserError
-from capture.flows import BATCH_ROWS, MAX_FLOWS
+from capture.flows import BATCH_ROWS, MAX_FLOWS, TIMEOUT_S
 from capture.flows.batches import BatchMaker
 from capture.flows.lines import csv_lines
 from capture.sources.container import Chunk, Container
@@ -25,6 +25,7 @@ from capture.sources.merge import Merger, Place
 MOST_MAX_FLOWS = 16_000_000
 MAX_HELD_BYTES = 512 << 20
 SHORTEST_SLICE_S, LONGEST_SLICE_S = 1e-6, 86400
+SHORTEST_TIMEOUT_S, LONGEST_TIMEOUT_S = 1e-3, 86400
 _WORTH_MERGING_BYTES = 2 << 20
 
 
@@ -44,7 +45,8 @@ class FlowEngine:
     """Merges captures by time and makes their rows, which never depend on how bytes arrive.
 
     `sources` are the captures' names, for messages. `labels`, if given, has for each source a
-    table of its frames' labels, the path of one, or None.
+    table of its frames' labels, the path of one, or None. `timeout_s` is the silence that ends a
+    flow, and without slices also the longest that a row lasts.
     """
 
     def __init__(
@@ -53,11 +55,12 @@ class FlowEngine:
         *,
         columns: ColumnSet = "all",
         slice_s: float | None = None,
+        timeout_s: float = TIMEOUT_S,
         labels: Sequence[Any] | None = None,
         max_flows: int = MAX_FLOWS,
         batch_rows: int = BATCH_ROWS,
     ) -> None:
-        _check_options(columns, slice_s, max_flows)
+        _check_options(columns, slice_s, timeout_s, max_flows)
         self._sources = list(sources)
         self._truth = None
         if labels is not None:
@@ -70,6 +73,7 @@ class FlowEngine:
         self._states: Any = np.zeros(1, State.dtype)
         self._state = state = self._states[0]
         state["slice"], state["seed"] = round((slice_s or 0) * SECOND), secrets.randbits(63)
+        state["timeout"] = round(timeout_s * SECOND)
         state["with_kdd"], state["with_signals"] = columns in ("all", "kdd"), columns == "all"
         state["whole_frames"] = columns == "cicflowmeter"
         self._flows: Any = np.zeros(max_flows + 1, Flow.dtype)
@@ -79,10 +83,13 @@ class FlowEngine:
         self._ended: set[int] = set()
         self._places: list[Place] = [(0, source) for source in range(len(sources))]  # A heap.
         self._merger = Merger()
-        self._packets = self._made = self._left_held = 0
+        self._packets = self._made = self._left_held = self._strays = 0
         self._warnings: list[str] = []
         self.complete_until_ns = 0
-        """With slices: every row of a slice that starts before this has been handed out."""
+        """With slices: every row of a slice that starts before this has been handed out.
+
+        It goes back only where the capture's clock does.
+        """
 
     def feed(self, source: int, chunk: bytes | memoryview) -> list[pa.RecordBatch]:
         """Take the next bytes of a source, and return the rows that are now finished."""
@@ -104,21 +111,16 @@ class FlowEngine:
             return
         if source not in self._containers:
             self._containers[source] = Container(self._sources[source])
-        alone = len(self._ended) == len(self._sources) - 1
-        for frames in self._containers[source].feed(chunk):
-            if self._truth:
-                self._truth.mark(source, frames.frames)
-            if alone and not self._merger:
-                yield from self._track(frames)
-            else:
-                self._merger.hold(source, frames)
-                yield from self._release(now=alone)
+        yield from self._accept(source, self._containers[source].feed(chunk))
 
     def finish(self, source: int) -> Iterator[pa.RecordBatch]:
         """Like `end`, in the manner of `take`."""
         if source in self._ended:
             return
-        if container := self._containers.pop(source, None):
+        if container := self._containers.get(source):
+            yield from self._accept(source, container.last_frames())
+            del self._containers[source]
+            self._strays += container.strays
             self._packets += container.packets
             if warning := container.end():
                 self._warnings.append(warning)
@@ -165,10 +167,14 @@ class FlowEngine:
         state, warnings = self._state, list(self._warnings)
         if late := int(state["out_of_order"]):
             warnings.append(f"{late:,} packets are out of time order; no gap was made negative")
-        if restarts := int(state["restarts"]):
+        if strays := self._strays + sum(each.strays for each in self._containers.values()):
             warnings.append(
-                f"the clock went back by over {TIMEOUT // SECOND} s {restarts:,} times,"
-                " which ended every flow each time; `reordercap` sorts a capture"
+                f"{strays:,} packets are stamped far from their neighbours, and took their time"
+            )
+        if steps := int(state["steps_back"]):
+            warnings.append(
+                f"the clock went back {steps:,} times, and the rows' times go back with it;"
+                " if the packets are only out of order, `reordercap` sorts them"
             )
         if evicted := int(state["evicted"]):
             warnings.append(
@@ -184,6 +190,17 @@ class FlowEngine:
             evicted=evicted,
             warnings=warnings,
         )
+
+    def _accept(self, source: int, chunks: Iterator[Chunk]) -> Iterator[pa.RecordBatch]:
+        alone = len(self._ended) == len(self._sources) - 1
+        for chunk in chunks:
+            if self._truth:
+                self._truth.mark(source, chunk.frames)
+            if alone and not self._merger:
+                yield from self._track(chunk)
+            else:
+                self._merger.hold(source, chunk)
+                yield from self._release(now=alone)
 
     def _release(self, *, now: bool) -> Iterator[pa.RecordBatch]:
         """Track what can be merged. That visits every source, so it waits for a worthwhile lot."""
@@ -221,17 +238,19 @@ class FlowEngine:
         return self._maker.make()
 
 
-def _check_options(columns: str, slice_s: float | None, max_flows: int) -> None:
+def _check_options(columns: str, slice_s: float | None, timeout_s: float, max_flows: int) -> None:
     if columns not in COLUMN_SETS:
         raise UserError(f"no column set is called {columns!r}; choose {', '.join(COLUMN_SETS)}")
     if slice_s is not None and (not SHORTEST_SLICE_S <= slice_s <= LONGEST_SLICE_S):
         raise UserError(f"a slice must be from a microsecond to a day long, not {slice_s:g} s")
+    if not SHORTEST_TIMEOUT_S <= timeout_s <= LONGEST_TIMEOUT_S:
+        raise UserError(f"the timeout must be from a millisecond to a day, not {timeout_s:g} s")
     if not 1 <= max_flows <= MOST_MAX_FLOWS:
         raise UserError(f"the flow table can hold from 1 to {MOST_MAX_FLOWS:,} flows")
 
 
 def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, by making the row of one tiny capture."""
+    """Compile the engine, or load it from the cache, by making the row of one tiny capture."""
     engine = FlowEngine(["warm-up"])
     header = bytes.fromhex("a1b2c3d4 0002 0004") + bytes(12) + (1).to_bytes(4)
     engine.feed(0, header + bytes(8) + 2 * (14).to_bytes(4) + bytes(14))

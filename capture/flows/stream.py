@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from capture.columns import ColumnSet
-from capture.flows import BATCH_ROWS, MAX_FLOWS
+from capture.flows import BATCH_ROWS, MAX_FLOWS, TIMEOUT_S
 from capture.flows.engine import FlowEngine, Summary
 from capture.sources.files import Capture, find_inputs
 
@@ -32,6 +32,7 @@ class FlowStream:
         *,
         columns: ColumnSet = "all",
         slice_s: float | None = None,
+        timeout_s: float = TIMEOUT_S,
         labels: Sequence[Any] | None = None,
         max_flows: int = MAX_FLOWS,
         batch_rows: int = BATCH_ROWS,
@@ -44,6 +45,7 @@ class FlowStream:
             [each.name for each in self._inputs],
             columns=columns,
             slice_s=slice_s,
+            timeout_s=timeout_s,
             labels=labels,
             max_flows=max_flows,
             batch_rows=batch_rows,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from capture.compiled.clock import mend_clock
 from capture.compiled.frames import (
     LAST_SECOND,
     MAX_BLOCK_BYTES,
@@ -47,6 +48,20 @@ class Chunk(NamedTuple):
     frames: Any
 
 
+def join(chunks: list[Chunk]) -> Chunk:
+    """Copy chunks into one, with only the bytes that their frames span."""
+    joined = np.empty(sum(len(chunk.frames) for chunk in chunks), chunks[0].frames.dtype)
+    pieces, count, size = [], 0, 0
+    for data, frames in chunks:
+        start, end = int(frames[0]["offset"]), int(frames[-1]["offset"] + frames[-1]["size"])
+        part = joined[count : count + len(frames)]
+        part[:] = frames
+        part["offset"] += size - start
+        pieces.append(data[start:end].data)
+        count, size = count + len(frames), size + end - start
+    return Chunk(np.frombuffer(b"".join(pieces), np.uint8), joined)
+
+
 class Container:
     """The reader of one capture."""
 
@@ -57,6 +72,7 @@ class Container:
         self._order = ""  # Empty until the file's header has been read.
         self._rest = bytearray()
         self._position = 0
+        self._unsettled: Chunk | None = None
 
     @property
     def packets(self) -> int:
@@ -67,6 +83,11 @@ class Container:
     def latest_ns(self) -> int:
         """The latest time of any packet or heartbeat so far."""
         return int(self._cursor["latest"])
+
+    @property
+    def strays(self) -> int:
+        """How many packets had a stamp far from their neighbours'."""
+        return int(self._cursor["strays"])
 
     def feed(self, chunk: bytes | memoryview) -> Iterator[Chunk]:
         """Yield the frames that `chunk` completes. They may point into it."""
@@ -86,6 +107,13 @@ class Container:
             used = yield from self._parse(view)
             self._rest = bytearray(view[used:])
 
+    def last_frames(self) -> Iterator[Chunk]:
+        """Yield the frames whose times were waiting for later ones, which will not come."""
+        if chunk := self._unsettled:
+            self._unsettled = None
+            mend_clock(self._cursors, chunk.frames, True)
+            yield chunk
+
     def end(self) -> str | None:
         """Check that the capture is over, and return a warning if it was cut short."""
         if not self._order:
@@ -104,13 +132,21 @@ class Container:
             frames: Any = np.empty(min(len(view) // 16 + 1, _FRAMES_AT_ONCE), Frame.dtype)
             count = index_frames(self._cursors, data, frames)
             if count:
-                yield Chunk(data, frames[:count])
+                yield from self._settle(Chunk(data, frames[:count]))
             stop = Stop(cursor["stop"])
             if stop in _FAULTS:
+                yield from self.last_frames()
                 self._damaged(_FAULTS[stop])
             going = stop == Stop.FULL or (stop == Stop.HEADER_BLOCK and self._read_block(view))
         self._position += int(cursor["at"])
         return int(cursor["at"])
+
+    def _settle(self, chunk: Chunk) -> Iterator[Chunk]:
+        data, frames = join([self._unsettled, chunk]) if self._unsettled else chunk
+        count = mend_clock(self._cursors, frames, False)
+        self._unsettled = join([Chunk(data, frames[count:])]) if count < len(frames) else None
+        if count:
+            yield Chunk(data, frames[:count])
 
     def _damaged(self, fault: str) -> NoReturn:
         raise UserError(

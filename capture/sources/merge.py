@@ -2,9 +2,7 @@
 
 from collections import deque
 
-import numpy as np
-
-from capture.sources.container import Chunk
+from capture.sources.container import Chunk, join
 
 Place = tuple[int, int]
 """A frame's place in the merged order: the latest time so far in its source, then the source."""
@@ -22,7 +20,7 @@ class Merger:
 
     def hold(self, source: int, chunk: Chunk) -> None:
         """Keep a copy of a chunk, whose bytes may be about to be reused."""
-        chunk = _join([chunk])
+        chunk = join([chunk])
         self._waiting.setdefault(source, deque()).append(chunk)
         self.held_bytes += chunk.data.nbytes
 
@@ -47,19 +45,5 @@ class Merger:
                 del self._waiting[source]
         if len(parts) < 2:
             return parts[0] if parts else None
-        data, frames = _join(parts)
+        data, frames = join(parts)
         return Chunk(data, frames.take(frames["order"].argsort(kind="stable")))
-
-
-def _join(chunks: list[Chunk]) -> Chunk:
-    """Copy chunks into one, with only the bytes that their frames span."""
-    joined = np.empty(sum(len(chunk.frames) for chunk in chunks), chunks[0].frames.dtype)
-    pieces, count, size = [], 0, 0
-    for data, frames in chunks:
-        start, end = int(frames[0]["offset"]), int(frames[-1]["offset"] + frames[-1]["size"])
-        part = joined[count : count + len(frames)]
-        part[:] = frames
-        part["offset"] += size - start
-        pieces.append(data[start:end].data)
-        count, size = count + len(frames), size + end - start
-    return Chunk(np.frombuffer(b"".join(pieces), np.uint8), joined)

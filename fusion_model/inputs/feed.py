@@ -33,7 +33,7 @@ class Feed:
                 f"{model.folder} was trained on public records alone, which describe whole "
                 "connections; to read live slices, a model must be trained on runs too"
             )
-        self._wiring, self._reads_flows = wiring, model.card.settings.context == "flows"
+        self._reads_flows = model.card.settings.context == "flows"
         self._history = History(wiring)
         self._waiting: list[Table] = []
         self._latest_s: int | None = None
@@ -42,7 +42,7 @@ class Feed:
     def add(self, batch: Slices | None, clock_s: float) -> Iterator[Table | None]:
         """Take slices in time order, and give up those that end by `clock_s`.
 
-        None says that the clock went back, as in captures joined end to end: a new one begins.
+        None says that the clock went back, as in captures joined end to end. The history goes on.
         """
         if batch is not None and len(batch):
             rows = pa.Table.from_batches([batch]) if isinstance(batch, pa.RecordBatch) else batch
@@ -53,7 +53,8 @@ class Feed:
                 self._waiting.append(bare_slices(rows[start:back]))
                 yield from self._release(math.inf)
                 yield None
-                self._history, self._earlier, start = History(self._wiring), None, back
+                self._history.set_back(1 - int(steps[back]))
+                start = back
             self._waiting.append(bare_slices(rows[start:] if start else rows))
             self._latest_s = int(seconds[-1])
         yield from self._release(clock_s)

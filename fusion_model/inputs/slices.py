@@ -35,14 +35,19 @@ class History:
 
     def __init__(self, wiring: Wiring | None = None) -> None:
         self._recorder, self._residuals = SeriesRecorder(), None
+        self._set_back_s = 0
         if wiring is not None:
             from fusion_model.inputs.residuals import Residuals
 
             self._residuals = Residuals(wiring)
 
+    def set_back(self, seconds: int) -> None:
+        """The clock was set back, so the next slices are that much later than they say."""
+        self._set_back_s += seconds
+
     def add(self, slices: Table) -> Table:
         """The capture's next bare slices, with all that a model reads."""
-        seconds = slice_seconds(slices.rows)
+        seconds = slice_seconds(slices.rows) + self._set_back_s
         summaries, keys = self._recorder.add(slices.rows, slices.numbers, seconds)
         names = (*MEASURED, *DEVICE_FEATURES)
         lines = [slices.numbers.values[: len(MEASURED)], summaries.totals(keys)]

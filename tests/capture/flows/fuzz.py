@@ -1,4 +1,4 @@
-"""Feed damaged captures of our own to kernels that check their bounds.
+"""Feed damaged captures of our own to an engine that checks its bounds.
 
 NUMBA_BOUNDSCHECK=1 python -m tests.capture.flows.fuzz SEED ROUNDS
 """
@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from capture.compiled.jit import be32, kernel
+from capture.compiled.jit import be32, compiled
 from capture.errors import UserError
 from capture.features import names
 from tests.capture.flows.samples import everything
@@ -20,7 +20,7 @@ from tests.capture.flows.traffic import extract, packets_in, pcap, pcapng, space
 TELLING_BYTES = [0, 1, 2, 4, 5, 6, 8, 0x0F, 0x11, 0x2C, 0x45, 0x60, 0x7F, 0x80, 0x81, 0x88, 0xFF]
 
 
-@kernel
+@compiled
 def _last_word(data):
     return be32(data, len(data) - 3)
 
@@ -47,7 +47,7 @@ def check(capture, rng):
 
 
 def main(seed, rounds):
-    with pytest.raises(IndexError):  # The checks are on, and reach our own loads in our kernels.
+    with pytest.raises(IndexError):  # The checks are on, and reach our own loads.
         numba.njit(lambda data: _last_word(data))(np.zeros(8, np.uint8))
     rng, packets, refused = random.Random(seed), 0, 0
     for link_type, frames in everything():

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 import sys
 
-RUN_ONE_KERNEL = """
+RUN_ONE_FUNCTION = """
 import numpy as np
 from capture.compiled.transpose import transpose
 out = np.zeros((1, 2))
@@ -16,7 +16,7 @@ print(sum(transpose.stats.cache_hits.values()))
 def hits_and_notice(cache, package):
     environment = os.environ | {"XDG_CACHE_HOME": str(cache)}
     environment.pop("NUMBA_CACHE_DIR", None)
-    command = [sys.executable, "-c", RUN_ONE_KERNEL]
+    command = [sys.executable, "-c", RUN_ONE_FUNCTION]
     done = subprocess.run(command, env=environment, cwd=package, capture_output=True, check=True)
     return int(done.stdout), b"Compiling" in done.stderr
 
@@ -24,13 +24,13 @@ def hits_and_notice(cache, package):
 def test_a_copy_of_the_package_reuses_the_cache_until_a_source_changes(tmp_path):
     shutil.copytree("capture", tmp_path / "capture")
     assert hits_and_notice(tmp_path, ".") == (0, True)
-    assert list(tmp_path.glob("gridrange/kernels/*/transpose.*"))
+    assert list(tmp_path.glob("gridrange/compiled/*/transpose.*"))
     assert hits_and_notice(tmp_path, tmp_path) == (1, False)
     with (tmp_path / "capture/compiled/tcp.py").open("a") as source:
         source.write("# changed\n")
     assert hits_and_notice(tmp_path, tmp_path) == (0, True)
 
 
-def test_kernels_run_where_no_cache_can_be_made(tmp_path):
+def test_the_engine_runs_where_no_cache_can_be_made(tmp_path):
     (tmp_path / "a-file").touch()
     assert hits_and_notice(tmp_path / "a-file", ".") == (0, True)

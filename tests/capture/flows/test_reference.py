@@ -1,4 +1,4 @@
-"""The kernel against the plain reference, on generated traffic."""
+"""The engine against the plain reference, on generated traffic."""
 
 import random
 from math import isclose

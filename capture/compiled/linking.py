@@ -1,0 +1,55 @@
+"""Compile helper functions only as far as LLVM's intermediate form.
+
+Numba optimises every function together with all that it calls, and makes machine code of it, so a
+helper ten calls deep is compiled ten times. Here only the function that Python calls is.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba.core import codegen, compiler, registry, types
+from numba.core.typing import templates
+from numba.extending import lower_builtin
+
+_numba: Any = compiler
+_templates: Any = templates
+_target: Any = registry.cpu_target
+
+
+class _Unfinished(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@cache
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: bool) -> Any:
+    flags = _numba.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline
+    context = _target.target_context
+    library = _Unfinished(context.codegen(), function.__name__)  # type: ignore[no-untyped-call]
+    return _numba.compile_extra(
+        _target.typing_context, context, function, arguments, None, flags, {}, library=library
+    )
+
+
+def link(function: Callable[..., Any], *, inline: bool) -> None:
+    """Let compiled code call a function, with positional arguments."""
+
+    class Typing(templates.AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: Any, _keywords: Any) -> Any:
+            return _compile(function, tuple(map(types.unliteral, arguments)), inline).signature
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = _compile(function, signature.args, inline)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, arguments)
+
+    _templates.infer_global(function, types.Function(Typing))
+    lower_builtin(function, types.VarArg(types.Any))(generate)  # type: ignore[no-untyped-call]
