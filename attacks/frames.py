@@ -83,6 +83,6 @@ def modbus_function(message: bytes) -> int:
     return int.from_bytes(message[7:8])
 
 
-def modbus_read(number: int, function: int, address: int, count: int) -> bytes:
-    """The `number`th request of a client, to unit 1."""
-    return struct.pack(">HHHBBHH", number % 65536, 0, 6, 1, function, address, count)
+def modbus_read(number: int, function: int, address: int, count: int, unit: int = 1) -> bytes:
+    """The `number`th request of a client."""
+    return struct.pack(">HHHBBHH", number % 65536, 0, 6, unit, function, address, count)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from powergrid.device_map import DeviceMap
 from powergrid.feeder import Feeder
 from powergrid.telemetry import MeterReport, Reading
 
@@ -97,6 +98,9 @@ class Foothold(Protocol):
 
     def port(self, device: Device) -> int:
         """The TCP port of a field device's protocol."""
+
+    def points(self, device: Device) -> DeviceMap:
+        """The point map of a sensor, controller or phasor unit."""
 
     def now(self) -> float:
         """The time, in epoch seconds."""

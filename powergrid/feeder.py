@@ -100,6 +100,17 @@ class Feeder(_Finite):
         )
         return name
 
+    def supply_of(self, element: str) -> list[str]:
+        """The branches that feed the bus at which an element is measured, the nearest first."""
+        into = {
+            each.bus: each for each in self.elements.values() if not isinstance(each, Appliance)
+        }
+        branches, bus = [], self.elements[element].bus
+        while branch := into.pop(bus, None):
+            branches.append(branch.name)
+            bus = branch.upstream
+        return branches
+
     def _add(self, element: Element, onto: str) -> None:
         if onto not in self.buses_kv:
             raise ValueError(f"the feeder has no bus named {onto!r}")

@@ -5,6 +5,8 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from powergrid.points import LAYOUTS
+
 _REGISTERS = struct.Struct(">Hiih")
 _WORDS = struct.Struct(">6H")
 REGISTER_COUNT = 6
@@ -63,7 +65,8 @@ class MeterReport(NamedTuple):
     def encode(self) -> bytes:
         """The JSON body."""
         body = {"id": self.meter, "site": self.site, "t": round(self.time, 3)}
-        body |= zip("vpq", (round(value, 4) for value in self.reading[:3]), strict=True)
+        for key, quantity, _, scale in LAYOUTS["mqtt"].reports:
+            body[key] = round(getattr(self.reading, quantity) / scale, 4)
         return json.dumps(body, separators=(",", ":")).encode()
 
     @classmethod
@@ -71,7 +74,9 @@ class MeterReport(NamedTuple):
         """Parse a body, raising ValueError if it is not a report."""
         try:
             body = json.loads(payload)
-            reading = Reading(float(body["v"]), float(body["p"]), float(body["q"]), 0)
+            points = LAYOUTS["mqtt"].reports
+            values = {str(name): float(body[key]) * scale for key, name, _, scale in points}
+            reading = Reading(**values, setting=0)
             return cls(str(body["id"]), str(body["site"]), float(body["t"]), reading)
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, OverflowError, RecursionError) as error:
             raise ValueError("not a meter report") from error

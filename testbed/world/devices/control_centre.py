@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from powergrid.telemetry import MeterReport, Reading
 from testbed.planning.plan import Device
+from testbed.world.capacities import FILING_S, TIMELY_S
 from testbed.world.devices.protocols import Master, session
 from testbed.world.devices.protocols.housekeeping import Housekeeper
 from testbed.world.devices.protocols.mqtt import broker_session
@@ -17,8 +18,7 @@ from testbed.world.devices.stream import FAULTS
 _POLL_TIMEOUT_S = 1.0
 _MISSES_BEFORE_RECONNECTING = 3
 _BOOT_S = 2  # for field devices to get their addresses
-_TIMELY_S = 2.0
-_FILING_S = 0.004  # what storing one meter's message takes
+_LARGEST = 1e30  # of the numbers that a reading may hold
 
 
 class ControlCentre:
@@ -51,10 +51,16 @@ class ControlCentre:
                     group.create_task(self._supervise(device, other))
 
     def _tell(self, device: Device, reading: Reading, age_s: float) -> None:
+        voltage, power, reactive, setting = reading
+        # A phasor unit has no setting, so that alone may be NaN.
+        if not abs(voltage) + abs(power) + abs(reactive) + abs(age_s) < _LARGEST or (
+            abs(setting) > _LARGEST
+        ):
+            return
         row = self.site.plant.row(device)
         self.told[row] = reading
         self.measured_at_s[row] = self.site.clock.now() - age_s
-        self.timely[row] += age_s <= _TIMELY_S
+        self.timely[row] += age_s <= TIMELY_S
 
     async def _supervise(self, own: Device, device: Device) -> None:
         site, rng = self.site, self.site.rng(f"polling {device.name}")
@@ -62,7 +68,7 @@ class ControlCentre:
         while True:
             due_s = site.clock.now() + device.period_s
             try:
-                async with session(site.host(own), device, rng) as master:
+                async with session(site.host(own), device, site.points(device), rng) as master:
                     await self._converse(master, device)
             except FAULTS:
                 site.journal.note("link-lost", device.name)
@@ -98,8 +104,8 @@ class ControlCentre:
                     busy_until_s = 0.0
                     async for payload in mqtt.messages("meters/#"):
                         self._file(payload)
-                        busy_until_s = max(busy_until_s, site.clock.now()) + _FILING_S
-                        if busy_until_s > site.clock.now() + 5 * _FILING_S:
+                        busy_until_s = max(busy_until_s, site.clock.now()) + FILING_S
+                        if busy_until_s > site.clock.now() + 5 * FILING_S:
                             await site.clock.until(busy_until_s)
             await asyncio.sleep(1)
 
@@ -112,7 +118,7 @@ class ControlCentre:
             if meter and meter.element and meter.protocol == "mqtt":
                 age_s = site.clock.epoch() - report.time
                 if site.clock.now() - age_s < self.measured_at_s[site.plant.row(meter)] - 0.01:
-                    site.journal.note("older-reading", meter.name, age_s=age_s)
+                    site.journal.note("older-reading", meter.name, stamp=report.time, age_s=age_s)
                 if report.site != site.plan.feeder.elements[meter.element].bus:
-                    site.journal.note("other-site", meter.name, site=report.site)
+                    site.journal.note("other-site", meter.name, stamp=report.time, site=report.site)
                 self._tell(meter, report.reading, age_s)

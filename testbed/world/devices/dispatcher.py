@@ -1,7 +1,6 @@
 """The control centre's decisions: state estimation, voltage control, set-points and restoration."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from powergrid.estimation import Estimate, Estimator
 from powergrid.feeder import SETTINGS
@@ -26,7 +25,15 @@ class Dispatcher:
         self._site = centre.site
         self._rng = centre.site.rng("dispatcher")
         self._estimator = Estimator(centre.site.plan.feeder)
-        self._last_error_pu = 0.0
+        plan, index = centre.site.plan, centre.site.plant.index
+        taps = {d.element or "": d.name for d in plan.field_devices if d.kind == "tap-changer"}
+        self._regulated: dict[str, dict[str, int]] = {name: {} for name in taps.values()}
+        """The devices that each tap feeds, down to the next tap, with their elements' rows."""
+        for device in plan.field_devices:
+            supply = plan.feeder.supply_of(element := device.element or "")
+            if tap := next((taps[branch] for branch in supply if branch in taps), None):
+                self._regulated[tap][device.name] = index[element]
+        self._last_error_pu = dict.fromkeys(taps.values(), 0.0)
 
     def cycle(self) -> None:
         """Look at the grid once, and give any orders."""
@@ -43,7 +50,7 @@ class Dispatcher:
             if device.kind == "breaker":
                 order = self._restore(device, reading)
             elif device.kind == "tap-changer":
-                order = self._regulate(reading, readings[:, 0])
+                order = self._regulate(device.name, reading, readings[:, 0].tolist())
             else:
                 order = self._set_point(device, reading)
             if order is not None:
@@ -61,17 +68,24 @@ class Dispatcher:
             else None
         )
 
-    def _regulate(self, tap: Reading, voltages: NDArray[np.float64]) -> int | None:
+    def _regulate(self, tap: str, reading: Reading, voltages: list[float]) -> int | None:
         """Centre the highest and lowest voltage on 1 pu, after two cycles outside the deadband."""
-        live = voltages[voltages > _DEAD_PU]
-        error_pu = float(live.min() + live.max()) / 2 - 1 if len(live) else 0.0
-        last_pu, self._last_error_pu = self._last_error_pu, error_pu
+        fed = ((voltages[row], name) for name, row in self._regulated[tap].items())
+        live = [each for each in fed if each[0] > _DEAD_PU] or [(1.0, tap)]
+        (low_pu, low), (high_pu, high) = min(live), max(live)
+        error_pu = (low_pu + high_pu) / 2 - 1
+        last_pu, self._last_error_pu[tap] = self._last_error_pu[tap], error_pu
+        if not (min(error_pu, last_pu) > _DEADBAND_PU or max(error_pu, last_pu) < -_DEADBAND_PU):
+            return None
+        self._last_error_pu[tap] = 0
         lowest, _, highest = SETTINGS["transformer"]
-        position = round(tap.setting) - int(np.sign(error_pu))
-        if min(error_pu, last_pu) > _DEADBAND_PU or max(error_pu, last_pu) < -_DEADBAND_PU:
-            self._last_error_pu = 0
-            return position if lowest <= position <= highest else None
-        return None
+        position = round(reading.setting) + (1 if error_pu < 0 else -1)
+        if not lowest <= position <= highest:
+            return None
+        self._site.journal.note(
+            "tap-order", tap, setting=position, because=low if error_pu < 0 else high
+        )
+        return position
 
     def _set_point(self, device: Device, reading: Reading) -> int | None:
         """Curtail what strains the voltage, and otherwise repeat the set-point now and then."""

@@ -64,9 +64,12 @@ class Events:
         if rng.random() < 0.6:
             self.centre.orders[breaker.name] = 0
             return
-        workstation = self.site.host(self.site.plan.by_name["workstation"])
+        host, points = (
+            self.site.host(self.site.plan.by_name["workstation"]),
+            self.site.points(breaker),
+        )
         with suppress(*FAULTS):
-            async with asyncio.timeout(_PATIENCE_S), session(workstation, breaker, rng) as master:
+            async with asyncio.timeout(_PATIENCE_S), session(host, breaker, points, rng) as master:
                 if rng.random() < 0.5:
                     await master.read()
                 await master.command(0)
@@ -95,7 +98,7 @@ class Events:
             with suppress(*FAULTS):
                 async with asyncio.timeout(_PATIENCE_S):
                     if device.protocol == "modbus":
-                        async with session(host, device, rng) as master:
+                        async with session(host, device, self.site.points(device), rng) as master:
                             assert isinstance(master, modbus.Master)
                             await master.identify()
                     elif device.has_page:

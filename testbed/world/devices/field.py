@@ -7,6 +7,7 @@ from http import HTTPStatus
 from urllib.parse import parse_qs
 
 from testbed.planning.plan import PORTS, Device
+from testbed.world.capacities import MAX_CONNECTIONS
 from testbed.world.devices.outstation import Outstation
 from testbed.world.devices.protocols import http, spoken_by
 from testbed.world.devices.protocols.housekeeping import Housekeeper
@@ -14,7 +15,6 @@ from testbed.world.devices.protocols.mqtt import broker_session
 from testbed.world.devices.site import Site
 from testbed.world.devices.stream import FAULTS, Stream, listen
 
-_MAX_CONNECTIONS = 8
 _MAX_UNACKNOWLEDGED = 3
 
 
@@ -41,10 +41,10 @@ async def outstation(device: Device, site: Site, housekeeper: Housekeeper) -> No
     assert device.protocol
     host, serve = site.host(device), partial(spoken_by(device).serve, Outstation(device, site))
     async with asyncio.TaskGroup() as group:
-        group.create_task(listen(host, PORTS[device.protocol], serve, _MAX_CONNECTIONS))
+        group.create_task(listen(host, PORTS[device.protocol], serve, MAX_CONNECTIONS))
         if device.has_page:
             page = partial(_maintenance_page, device, site)
-            group.create_task(listen(host, http.PORT, page, _MAX_CONNECTIONS))
+            group.create_task(listen(host, http.PORT, page, MAX_CONNECTIONS))
 
 
 async def _maintenance_page(device: Device, site: Site, stream: Stream) -> None:
@@ -55,7 +55,9 @@ async def _maintenance_page(device: Device, site: Site, stream: Stream) -> None:
             )
             return HTTPStatus.OK, f"<h1>{device.name}</h1><table>{rows}</table>".encode()
         accepted = parse_qs(body.decode()).get("password") == [device.password]
-        site.journal.note("login", device.name, peer=stream.peer, accepted=accepted)
+        site.journal.note(
+            "login", device.name, peer=stream.peer, peer_port=stream.peer_port, accepted=accepted
+        )
         if accepted:
             return HTTPStatus.OK, b"<p>Signed in.</p>"
         return HTTPStatus.UNAUTHORIZED, b"<p>Wrong user or password.</p>"

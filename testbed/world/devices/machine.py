@@ -29,6 +29,7 @@ class Machine:
         if self._off:
             return
         self._off, device = True, self.device
+        self._site.journal.note("off", device.name, duration=down_s)
         self._site.fabric.unplug(device)
         self._task.cancel()
         await asyncio.sleep(max(down_s, 0.1))

@@ -44,8 +44,6 @@ class Plant:
 
     def command(self, device: Device, setting: int) -> None:
         """Move a controller. Raises ValueError if it cannot do that."""
-        if device.kind == "sensor":
-            raise ValueError("a sensor takes no commands")
         assert device.element
         self._flow.command(device.element, setting)
         self.advance(self._time_s)

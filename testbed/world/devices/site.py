@@ -1,8 +1,9 @@
 """What every device of a running emulation has around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
+from powergrid.device_map import DeviceMap
 from testbed.planning.plan import Device, Plan
 from testbed.world.devices.plant import Plant
 from testbed.world.journal import Clock, Journal
@@ -19,6 +20,13 @@ class Site:
     plant: Plant
     clock: Clock
     journal: Journal
+    _maps: dict[str, DeviceMap] = field(default_factory=dict, init=False)
+
+    def points(self, device: Device) -> DeviceMap:
+        """The point map of a field device that is not a meter."""
+        if device.name not in self._maps:
+            self._maps[device.name] = DeviceMap(self.plan.points(device))
+        return self._maps[device.name]
 
     def host(self, device: Device) -> Host:
         """A device's namespace."""

@@ -20,8 +20,8 @@ _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 class Stream(asyncio.Protocol):
     """A connection whose received bytes lie in `buffer`, where a protocol library can take them."""
 
-    def __init__(self, peer: str) -> None:
-        self.peer = peer
+    def __init__(self, peer: str, peer_port: int) -> None:
+        self.peer, self.peer_port = peer, peer_port
         self.buffer = bytearray()
         self.closed = False
         self._loop = asyncio.get_running_loop()
@@ -45,9 +45,9 @@ class Stream(asyncio.Protocol):
             raise ConnectionResetError("the connection is closed")
         self._transport.write(data)
 
-    def write_later(self, delay_s: float, data: bytes) -> None:
-        """Send after a delay, if the connection is still there."""
-        self._loop.call_later(delay_s, self.write_if_open, data)
+    def close(self) -> None:
+        """Hang up, without waiting for a peer that has stopped reading."""
+        self._transport.abort()
 
     async def more(self) -> None:
         """Wait until the buffer has grown."""
@@ -81,10 +81,10 @@ class Stream(asyncio.Protocol):
 
 
 @asynccontextmanager
-async def _opened(sock: socket.socket, peer: str) -> AsyncIterator[Stream]:
+async def _opened(sock: socket.socket, peer: tuple[str, int]) -> AsyncIterator[Stream]:
     loop = asyncio.get_running_loop()
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    transport, stream = await loop.create_connection(lambda: Stream(peer), sock=sock)
+    transport, stream = await loop.create_connection(lambda: Stream(*peer), sock=sock)
     try:
         yield stream
     except (asyncio.CancelledError, TimeoutError):
@@ -107,7 +107,7 @@ async def connect(host: Host, ip: str, port: int, mark: int = 0) -> AsyncIterato
     except BaseException:
         sock.close()
         raise
-    async with _opened(sock, ip) as stream:
+    async with _opened(sock, (ip, port)) as stream:
         yield stream
 
 
@@ -117,7 +117,7 @@ async def listen(
     """Serve until cancelled. Past `max_connections`, newcomers are turned away."""
     active = 0
 
-    async def attend(sock: socket.socket, peer: str) -> None:
+    async def attend(sock: socket.socket, peer: tuple[str, int]) -> None:
         nonlocal active
         with suppress(*FAULTS):
             async with _opened(sock, peer) as stream:
@@ -130,7 +130,7 @@ async def listen(
         server.listen(max(_BACKLOG, max_connections))
         async with asyncio.TaskGroup() as group:
             while True:
-                sock, (peer, _) = await asyncio.get_running_loop().sock_accept(server)
+                sock, peer = await asyncio.get_running_loop().sock_accept(server)
                 if active >= max_connections:
                     sock.close()
                 else:

@@ -2,7 +2,7 @@
 
 The module of each grid protocol has `serve(outstation, stream)` and a `Master`, made for one
 connection, with `start`, `read` and `command`. A master that is `polled` asks for each reading;
-any other waits for the next one to arrive.
+any other waits for the next one to arrive. Both ends take addresses and scales from the point map.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ from importlib import import_module
 from random import Random
 from typing import Protocol
 
+from powergrid.device_map import DeviceMap
 from powergrid.telemetry import Reading
 from testbed.planning.plan import PORTS, Device
 from testbed.world.devices.outstation import Outstation
@@ -35,7 +36,9 @@ class GridProtocol(Protocol):
     """A grid protocol's module."""
 
     async def serve(self, outstation: Outstation, stream: Stream) -> None: ...
-    def Master(self, stream: Stream, device: Device, rng: Random) -> Master: ...  # noqa: N802
+    def Master(  # noqa: N802
+        self, stream: Stream, device: Device, points: DeviceMap, rng: Random
+    ) -> Master: ...
 
 
 def spoken_by(device: Device) -> GridProtocol:
@@ -45,11 +48,13 @@ def spoken_by(device: Device) -> GridProtocol:
 
 
 @asynccontextmanager
-async def session(host: Host, device: Device, rng: Random, mark: int = 0) -> AsyncIterator[Master]:
+async def session(
+    host: Host, device: Device, points: DeviceMap, rng: Random, mark: int = 0
+) -> AsyncIterator[Master]:
     """Connect to a sensor or controller in its own protocol."""
     assert device.protocol
     async with connect(host, device.ip, PORTS[device.protocol], mark) as stream:
-        master = spoken_by(device).Master(stream, device, rng)
+        master = spoken_by(device).Master(stream, device, points, rng)
         async with asyncio.timeout(_START_S):
             await master.start()
         yield master

@@ -1,8 +1,4 @@
-"""DNP3, on dnp3py's master and outstation.
-
-Analogue inputs 0 to 3 are the reading. Binary output 0 works a breaker, and analogue output 0 any
-other controller.
-"""
+"""DNP3, on dnp3py's master and outstation."""
 
 import asyncio
 from collections.abc import Callable
@@ -21,13 +17,14 @@ from dnp3.outstation import (
 )
 from dnp3.outstation import Outstation as Station
 
+from powergrid.device_map import DeviceMap
+from powergrid.points import CROB_STATES
 from powergrid.telemetry import Reading
 from testbed.planning.plan import Device
 from testbed.world.devices.outstation import Outstation
 from testbed.world.devices.stream import FAULTS, Stream
 
-_OUTSTATION, _MASTER = 10, 1
-_POINTS = range(len(Reading._fields))
+_MASTER = 1
 
 
 class _Channel:
@@ -56,34 +53,64 @@ class _Channel:
 
 
 class _Actuator(DefaultCommandHandler):
-    def __init__(self, outstation: Outstation, peer: str) -> None:
-        self._outstation, self._peer = outstation, peer
+    """dnp3py itself checks that an operate follows its select."""
+
+    def __init__(self, outstation: Outstation, stream: Stream) -> None:
+        self._outstation, self._stream = outstation, stream
+
+    def select_binary_output(
+        self, index: int, code: ControlCode, count: int, on_time: int, off_time: int
+    ) -> CommandResult:
+        return self._control(f"BO:{index}", CROB_STATES.get(code), operate=False)
+
+    def operate_binary_output(
+        self, index: int, code: ControlCode, count: int, on_time: int, off_time: int,
+        select_sequence: int,
+    ) -> CommandResult:  # fmt: skip
+        return self.direct_operate_binary_output(index, code, count, on_time, off_time)
 
     def direct_operate_binary_output(
         self, index: int, code: ControlCode, count: int, on_time: int, off_time: int
     ) -> CommandResult:
-        return self.direct_operate_analog_output(index, code == ControlCode.LATCH_ON)
+        return self._control(f"BO:{index}", CROB_STATES.get(code), operate=count > 0)
+
+    def select_analog_output(self, index: int, value: float) -> CommandResult:
+        return self._control(f"AO:{index}", value, operate=False)
+
+    def operate_analog_output(
+        self, index: int, value: float, select_sequence: int
+    ) -> CommandResult:
+        return self.direct_operate_analog_output(index, value)
 
     def direct_operate_analog_output(self, index: int, value: float) -> CommandResult:
-        if index == 0 and self._outstation.command(round(value), self._peer):
-            return CommandResult.success()
-        return CommandResult.out_of_range()
+        return self._control(f"AO:{index}", value, operate=True)
+
+    def _control(self, point: str, number: float | None, *, operate: bool) -> CommandResult:
+        control = self._outstation.points.control
+        if number is None or not control or control.point.point != point:
+            return CommandResult.not_supported()
+        if not self._outstation.accepts(number):
+            return CommandResult.out_of_range()
+        if operate:
+            self._outstation.command(number, self._stream)
+        return CommandResult.success()
 
 
 async def serve(outstation: Outstation, stream: Stream) -> None:
     """Answer one master."""
-    points = Database()
-    for index in _POINTS:
-        points.add_analog_input(index, AnalogInputConfig(event_class=EventClass.NONE))
+    database, points = Database(), outstation.points
+    indices = [point.index for point in points.reports]
+    for index in indices:
+        database.add_analog_input(index, AnalogInputConfig(event_class=EventClass.NONE))
 
     def measure() -> None:
-        for index, value in enumerate(outstation.read().to_integers()):
-            points.update_analog_input(index, value=value)
+        for index, number in zip(indices, points.numbers(outstation.read()), strict=True):
+            database.update_analog_input(index, value=number)
 
     station = Station(
-        database=points,
-        config=OutstationConfig(address=_OUTSTATION, time_sync_required=False),
-        handler=_Actuator(outstation, stream.peer),
+        database=database,
+        config=OutstationConfig(address=points.unit, time_sync_required=False),
+        handler=_Actuator(outstation, stream),
     )
     channel = _Channel(stream, lambda data: outstation.answer(stream, data), measure)
     # The runner's public entry opens its own socket, which would be in the wrong namespace.
@@ -99,10 +126,10 @@ class Master:
 
     polled = True
 
-    def __init__(self, stream: Stream, device: Device, rng: Random) -> None:
-        self._device = device
+    def __init__(self, stream: Stream, device: Device, points: DeviceMap, rng: Random) -> None:
+        self._points = points
         self._values = master.DefaultSOEHandler()
-        config = master.MasterConfig(address=_MASTER, outstation_address=_OUTSTATION)
+        config = master.MasterConfig(address=_MASTER, outstation_address=points.unit)
         self._master = master.Master(handler=self._values, config=config)
         channel: Any = _Channel(stream, stream.write, lambda: None)
         self._runner = master.MasterTcpRunner(master=self._master, channel=channel)
@@ -114,16 +141,18 @@ class Master:
     async def read(self) -> Reading:
         """Poll every class."""
         await self._ask(self._master.build_integrity_poll())
-        values = self._values.analog_inputs
-        return Reading.from_integers([values[index].value for index in _POINTS])
+        values = self._values.analog_inputs.items()
+        return self._points.reading({f"AI:{index}": each.value for index, each in values})
 
     async def command(self, setting: int) -> None:
         """Latch the breaker, or write the set-point."""
-        builder = self._master.command_builder()
-        if self._device.kind == "breaker":
-            builder.add_crob(0, ControlCode.LATCH_ON if setting else ControlCode.LATCH_OFF)
+        if not (control := self._points.control):
+            raise ValueError("a sensor takes no commands")
+        builder, index = self._master.command_builder(), control.point.index
+        if control.point.table == "BO":
+            builder.add_crob(index, ControlCode.LATCH_ON if setting else ControlCode.LATCH_OFF)
         else:
-            builder.add_analog(0, setting)
+            builder.add_analog(index, control.number(setting))
         await self._ask(self._master.build_direct_operate(builder.build_direct_operate()))
 
     async def _ask(self, request: Any) -> None:

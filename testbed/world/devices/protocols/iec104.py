@@ -1,118 +1,209 @@
-"""IEC 60870-5-104: cyclic measurements, interrogation, single commands and set-points.
+"""IEC 60870-5-104: cyclic measurements, interrogation, commands and clock synchronisation.
 
-Objects 1 to 4 are the reading, as short floats, and object 100 takes the command. Scapy's layers
-take over 2 ms a message, so these few are packed directly.
+Scapy's layers take over 2 ms a message, so these few are packed directly.
 """
 
 import asyncio
+import calendar
 import struct
-from contextlib import suppress
+from math import inf
 from random import Random
 from typing import NamedTuple
 
+from powergrid.device_map import DeviceMap
+from powergrid.points import DOUBLE_BIT_STATES
 from powergrid.telemetry import Reading
 from testbed.planning.plan import Device
 from testbed.world.devices.outstation import Outstation
+from testbed.world.devices.protocols.iec104_link import Link
 from testbed.world.devices.stream import Stream
 
-_START_BYTE = 0x68
-_STARTDT, _STOPDT, _TESTFR = 0x07, 0x13, 0x43
-_CONFIRMATIONS = {_STARTDT: 0x0B, _STOPDT: 0x23, _TESTFR: 0x83}
-M_ME_NC_1, C_SC_NA_1, C_SE_NC_1, C_IC_NA_1 = 13, 45, 50, 100
-_CYCLIC, _ACTIVATE, _CONFIRM, _TERMINATE, _INTERROGATED, _UNKNOWN_TYPE = 1, 6, 7, 10, 20, 44
-_NEGATIVE = 0x40
-_STATION, _COMMAND_OBJECT = 1, 100
-_ACKNOWLEDGE_EVERY = 4
-_HEADER = struct.Struct("<BBBxH")
+M_ME_NC_1, C_SC_NA_1, C_DC_NA_1, C_RC_NA_1, C_SE_NB_1, C_SE_NC_1 = 13, 45, 46, 47, 49, 50
+C_IC_NA_1, C_RD_NA_1, C_CS_NA_1, C_TS_TA_1 = 100, 102, 103, 107
+_TIME_BYTES = 7
+_COMMAND_BYTES = {C_SC_NA_1: 1, C_DC_NA_1: 1, C_RC_NA_1: 1, C_SE_NB_1: 3, C_SE_NC_1: 5}
+_UNTAGGED = {kind + 13: kind for kind in _COMMAND_BYTES}
+"""The plain form of each command that carries a time."""
+_VALUE_BYTES = (
+    _COMMAND_BYTES
+    | {tagged: _COMMAND_BYTES[kind] + _TIME_BYTES for tagged, kind in _UNTAGGED.items()}
+    | {C_IC_NA_1: 1, C_RD_NA_1: 0, C_CS_NA_1: _TIME_BYTES, C_TS_TA_1: 2 + _TIME_BYTES}
+)
+_CYCLIC, _REQUEST, _ACTIVATE, _CONFIRM, _DEACTIVATE, _DEACTIVATED, _TERMINATE = 1, 5, 6, 7, 8, 9, 10
+_INTERROGATED, _LAST_GROUP = 20, 36
+_UNKNOWN_TYPE, _UNKNOWN_CAUSE, _UNKNOWN_STATION, _UNKNOWN_OBJECT = 44, 45, 46, 47
+_NEGATIVE, _TEST, _SELECT = 0x40, 0x80, 0x80
+_EVERY_STATION = 0xFFFF
+_SELECTED_S, _OLDEST_COMMAND_S = 10, 30
+_HEADER = struct.Struct("<BBBBH")
 _FLOAT = struct.Struct("<fx")
 
 
 class _Asdu(NamedTuple):
     kind: int
+    count_: int
     cause: int
+    originator: int
+    station: int
     objects: bytes
-    count_: int = 1
+
+    @classmethod
+    def decode(cls, data: bytes) -> "_Asdu":
+        if len(data) < _HEADER.size + 3:
+            raise ValueError("an ASDU has no object")
+        return cls._make((*_HEADER.unpack_from(data), data[_HEADER.size :]))
 
     def encode(self) -> bytes:
-        return _HEADER.pack(self.kind, self.count_, self.cause, _STATION) + self.objects
+        return _HEADER.pack(*self[:-1]) + self.objects
+
+    @property
+    def address(self) -> int:
+        return int.from_bytes(self.objects[:3], "little")
+
+    def mirrored(self, cause: int, accepted: bool = True) -> "_Asdu":
+        return self._replace(cause=self.cause & _TEST | cause | (0 if accepted else _NEGATIVE))
 
 
 def _object(address: int, value: bytes) -> bytes:
     return address.to_bytes(3, "little") + value
 
 
-class _Link:
-    """The frame formats and sequence numbers, which are the same at both ends."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream = stream
-        self._sent = self._received = self._acknowledged = 0
-
-    def information(self, asdu: _Asdu) -> bytes:
-        body = struct.pack("<HH", self._sent << 1, self._received << 1) + asdu.encode()
-        self._sent, self._acknowledged = (self._sent + 1) % 32768, self._received
-        return bytes([_START_BYTE, len(body)]) + body
-
-    def control(self, function: int, sequence: int = 0) -> None:
-        self._stream.write(struct.pack("<BBHH", _START_BYTE, 4, function, sequence << 1))
-
-    async def receive(self) -> _Asdu | int:
-        """The next message, or the first byte of a control frame."""
-        buffer = self._stream.buffer
-        while len(buffer) < 2 or len(buffer) < 2 + buffer[1]:
-            await self._stream.more()
-        frame = self._stream.take(2 + buffer[1])
-        if frame[0] != _START_BYTE or len(frame) < (6 if frame[2:3] and frame[2] & 1 else 16):
-            raise ValueError("not an IEC 104 frame")
-        if frame[2] & 1:
-            if frame[2] in _CONFIRMATIONS:
-                self.control(_CONFIRMATIONS[frame[2]])
-            return frame[2]
-        self._received = (self._received + 1) % 32768
-        if (self._received - self._acknowledged) % 32768 >= _ACKNOWLEDGE_EVERY:
-            self._acknowledged = self._received
-            self.control(1, self._received)
-        kind, count, cause, _ = _HEADER.unpack_from(frame, 6)
-        return _Asdu(kind, cause, frame[6 + _HEADER.size :], count)
+def _epoch_s(stamp: bytes) -> float:
+    """A CP56Time2a. One that is marked invalid, or is no date, lies in the infinite past."""
+    ms, minute, hour, day, month, year = struct.unpack("<H5B", stamp)
+    if minute & 0x80 or not 1 <= month & 15 <= 12:
+        return -inf
+    date = (2000 + (year & 127), month & 15, day & 31, hour & 31, minute & 63, 0)
+    return float(calendar.timegm(date) + ms / 1000)
 
 
-def _measurements(reading: Reading, cause: int) -> _Asdu:
-    objects = (_object(n, _FLOAT.pack(value)) for n, value in enumerate(reading, start=1))
-    return _Asdu(M_ME_NC_1, cause, b"".join(objects), len(reading))
+class _Station:
+    """The application layer of the controlled station, for one master."""
 
+    def __init__(self, outstation: Outstation, stream: Stream) -> None:
+        self._outstation, self._stream = outstation, stream
+        self._points, self._clock = outstation.points, outstation.site.clock
+        self._addresses = [point.index for point in self._points.reports]
+        self._selected, self._selected_until_s = 0.0, -inf
+        self._masters_lead_s: float | None = None
 
-def _replies(outstation: Outstation, request: _Asdu, peer: str) -> list[_Asdu]:
-    done = [request._replace(cause=_CONFIRM), request._replace(cause=_TERMINATE)]
-    if request.kind == C_IC_NA_1:
-        return [done[0], _measurements(outstation.read(), _INTERROGATED), done[1]]
-    if request.kind == C_SC_NA_1:
-        setting = request.objects[3] & 1
-    elif request.kind == C_SE_NC_1 and len(request.objects) == 3 + _FLOAT.size:
-        setting = round(_FLOAT.unpack_from(request.objects, 3)[0])
-    else:
-        return [request._replace(cause=_UNKNOWN_TYPE | _NEGATIVE)]
-    if request.objects[:3] == _object(_COMMAND_OBJECT, b"") and outstation.command(setting, peer):
-        return done
-    return [request._replace(cause=_CONFIRM | _NEGATIVE)]
+    def measurements(self, cause: int, originator: int = 0, only: int | None = None) -> _Asdu:
+        numbers = zip(self._addresses, self._points.numbers(self._outstation.read()), strict=True)
+        objects = [_object(at, _FLOAT.pack(number)) for at, number in numbers if only in (None, at)]
+        unit = self._points.unit
+        return _Asdu(M_ME_NC_1, len(objects), cause, originator, unit, b"".join(objects))
+
+    def replies(self, request: _Asdu) -> list[_Asdu]:
+        kind, cause = _UNTAGGED.get(request.kind, request.kind), request.cause & ~_TEST
+        if request.station == _EVERY_STATION and kind in (C_IC_NA_1, C_CS_NA_1):
+            request = request._replace(station=self._points.unit)
+        if refusal := self._refusal(request, kind, cause):
+            return [request.mirrored(refusal, False)]
+        value, test = request.objects[3:], request.cause & _TEST
+        if kind in _COMMAND_BYTES:
+            return self._command(request, kind)
+        if cause == _DEACTIVATE:  # an interrogation is over as soon as it has begun
+            return [request.mirrored(_DEACTIVATED, False)]
+        if kind == C_RD_NA_1:
+            return [self.measurements(_REQUEST | test, request.originator, request.address)]
+        if kind == C_IC_NA_1:
+            if not _INTERROGATED <= value[0] <= _LAST_GROUP:
+                return [request.mirrored(_CONFIRM, False)]
+            found = []
+            if value[0] == _INTERROGATED:  # no point belongs to a group
+                found.append(self.measurements(_INTERROGATED | test, request.originator))
+            return [request.mirrored(_CONFIRM), *found, request.mirrored(_TERMINATE)]
+        if kind == C_CS_NA_1 and not test:
+            if (told_s := _epoch_s(value)) == -inf:
+                return [request.mirrored(_CONFIRM, False)]
+            self._masters_lead_s = told_s - self._clock.now()
+        return [request.mirrored(_CONFIRM)]
+
+    def _refusal(self, request: _Asdu, kind: int, cause: int) -> int | None:
+        """The cause with which a request goes back if this station cannot make sense of it."""
+        if request.station != self._points.unit:
+            return _UNKNOWN_STATION
+        if _VALUE_BYTES.get(request.kind) != len(request.objects) - 3 or request.count_ & 127 != 1:
+            return _UNKNOWN_TYPE
+        causes, addresses = [_ACTIVATE], [0]
+        if kind == C_RD_NA_1:
+            causes, addresses = [_REQUEST], self._addresses
+        elif kind == C_IC_NA_1:
+            causes.append(_DEACTIVATE)
+        elif kind in _COMMAND_BYTES:
+            causes.append(_DEACTIVATE)
+            control, switches = self._points.control, kind in (C_SC_NA_1, C_DC_NA_1)
+            fits = control is not None and switches == (control.point.type == "bit")
+            addresses = [control.point.index] if control and fits else []
+        if cause not in causes:
+            return _UNKNOWN_CAUSE
+        return None if request.address in addresses else _UNKNOWN_OBJECT
+
+    def _command(self, request: _Asdu, kind: int) -> list[_Asdu]:
+        """A command may be selected first, or executed directly."""
+        size, now, real = _COMMAND_BYTES[kind], self._clock.now(), not request.cause & _TEST
+        value, stamp = request.objects[3 : 3 + size], request.objects[3 + size :]
+        # A late command gets no answer. Only a clock that has been set can tell that it is late.
+        lead_s = self._masters_lead_s
+        if stamp and lead_s is not None and now + lead_s - _epoch_s(stamp) > _OLDEST_COMMAND_S:
+            return []
+        selected = now < self._selected_until_s
+        if real:
+            self._selected_until_s = -inf
+        if request.cause & ~_TEST == _DEACTIVATE:
+            return [request.mirrored(_DEACTIVATED, selected)]
+        number = self._number(kind, value)
+        if number is None or not self._outstation.accepts(number):
+            return [request.mirrored(_CONFIRM, False)]
+        if value[-1] & _SELECT:
+            if real:
+                self._selected, self._selected_until_s = number, now + _SELECTED_S
+            return [request.mirrored(_CONFIRM)]
+        if selected and number != self._selected:
+            return [request.mirrored(_CONFIRM, False)]
+        if real:
+            self._outstation.command(number, self._stream)
+        return [request.mirrored(_CONFIRM), request.mirrored(_TERMINATE)]
+
+    def _number(self, kind: int, value: bytes) -> float | None:
+        """What a command asks its point to be, or None for a state that is not permitted."""
+        if kind == C_SC_NA_1:
+            return value[0] & 1
+        if kind in (C_SE_NB_1, C_SE_NC_1):
+            return float(struct.unpack_from("<h" if kind == C_SE_NB_1 else "<f", value)[0])
+        state = DOUBLE_BIT_STATES.get(value[0] & 3)
+        if kind == C_DC_NA_1 or state is None:
+            return state
+        assert self._points.control
+        return self._points.control.number(self._outstation.setting() + (1 if state else -1))
 
 
 async def serve(outstation: Outstation, stream: Stream) -> None:
-    """Report cyclically once the master has started data transfer, and answer it."""
-    link, clock = _Link(stream), outstation.site.clock
-    due_s: float | None = None
-    while True:
-        message = None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(None if due_s is None else due_s - clock.now()):
-                message = await link.receive()
-        if message is None and due_s is not None:
+    """Report cyclically while the master has data transfer started, and answer it."""
+    link, station, clock = Link(stream), _Station(outstation, stream), outstation.site.clock
+
+    async def report() -> None:
+        due_s = clock.now()
+        while True:
             due_s += outstation.device.period_s
-            outstation.answer(stream, link.information(_measurements(outstation.read(), _CYCLIC)))
-        elif isinstance(message, _Asdu):
-            replies = _replies(outstation, message, stream.peer)
-            outstation.answer(stream, b"".join(map(link.information, replies)))
-        elif message in (_STARTDT, _STOPDT):
-            due_s = clock.now() + outstation.device.period_s if message == _STARTDT else None
+            await clock.until(due_s)
+            if not link.full:
+                outstation.in_turn(link.send, station.measurements(_CYCLIC).encode())
+
+    reporting = None
+    try:
+        while True:
+            if (request := await link.receive()) is not None:
+                replies = station.replies(_Asdu.decode(request))
+                outstation.in_turn(link.send, *(reply.encode() for reply in replies))
+            if link.started and not reporting:
+                reporting = asyncio.create_task(report())
+            elif reporting and not link.started:
+                reporting.cancel()
+                reporting = None
+    finally:
+        if reporting:
+            reporting.cancel()
 
 
 class Master:
@@ -120,38 +211,38 @@ class Master:
 
     polled = False
 
-    def __init__(self, stream: Stream, device: Device, rng: Random) -> None:
-        self._stream = stream
-        self._device = device
-        self._link = _Link(stream)
+    def __init__(self, stream: Stream, device: Device, points: DeviceMap, rng: Random) -> None:
+        self._points = points
+        self._link = Link(stream)
 
     async def start(self) -> None:
         """Start data transfer, and ask for everything."""
-        self._link.control(_STARTDT)
-        await self._link.receive()
+        await self._link.start()
         self._send(C_IC_NA_1, _object(0, bytes([_INTERROGATED])))
 
     async def read(self) -> Reading:
         """Wait for the next measurements."""
         objects = (await self._await(M_ME_NC_1)).objects
-        return Reading(*(value for (value,) in struct.iter_unpack("<3xfx", objects)))
+        found = struct.iter_unpack("<HBfx", objects[: len(objects) // 8 * 8])
+        return self._points.reading({str(high << 16 | low): value for low, high, value in found})
 
     async def command(self, setting: int) -> None:
         """Operate directly, and wait for the confirmation."""
-        if self._device.kind == "breaker":
-            kind, value = C_SC_NA_1, bytes([setting])
+        if not (control := self._points.control):
+            raise ValueError("a sensor takes no commands")
+        if control.point.type == "bit":
+            kind, value = C_SC_NA_1, bytes([bool(setting)])
         else:
-            kind, value = C_SE_NC_1, _FLOAT.pack(setting)
-        self._send(kind, _object(_COMMAND_OBJECT, value))
+            kind, value = C_SE_NC_1, _FLOAT.pack(control.number(setting))
+        self._send(kind, _object(control.point.index, value))
         while (cause := (await self._await(kind)).cause) != _TERMINATE:
             if cause & _NEGATIVE:
                 raise ValueError("the command was refused")
 
     def _send(self, kind: int, objects: bytes) -> None:
-        self._stream.write(self._link.information(_Asdu(kind, _ACTIVATE, objects)))
+        self._link.send(_Asdu(kind, 1, _ACTIVATE, 0, self._points.unit, objects).encode())
 
     async def _await(self, kind: int) -> _Asdu:
         while True:
-            message = await self._link.receive()
-            if isinstance(message, _Asdu) and message.kind == kind:
-                return message
+            if (data := await self._link.receive()) and data[0] == kind:
+                return _Asdu.decode(data)

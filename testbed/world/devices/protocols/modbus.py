@@ -1,16 +1,16 @@
 """Modbus/TCP, on pymodbus's framer and requests.
 
-Input registers hold the reading and then spare analogue inputs. A breaker's position is coil 0,
-and any other controller's setting is holding register 0, signed.
+Input registers hold the reading and then spare analogue inputs.
 """
 
+import struct
 from collections.abc import Sequence
 from random import Random
 
 from pymodbus.constants import ExcCodes
 from pymodbus.exceptions import ModbusIOException
 from pymodbus.framer.base import FramerSocket
-from pymodbus.pdu import ModbusControlBlock, ModbusDeviceIdentification, ModbusPdu, PDUexception
+from pymodbus.pdu import ModbusControlBlock, ModbusDeviceIdentification, ModbusPdu
 from pymodbus.pdu.data_message import (
     PDUreadInputRegisters,
     PDUwriteSingleCoil,
@@ -18,66 +18,89 @@ from pymodbus.pdu.data_message import (
 )
 from pymodbus.pdu.diag_message import PDUreadDeviceInformation
 
-from powergrid.telemetry import REGISTER_COUNT, Reading
+from powergrid.device_map import DeviceMap
+from powergrid.telemetry import Reading
 from testbed.planning.plan import Device
 from testbed.world.devices.outstation import Outstation
 from testbed.world.devices.stream import Stream
 
-_UNIT = 1
-_READ_INPUT_REGISTERS = 4
-_BIT_FUNCTIONS = (1, 2, 5, 15)
+_ANY_UNIT = (0, 255)  # over TCP, these mean the device that was dialled
+_TABLES = {1: "coil", 2: "discrete", 4: "input", 5: "coil", 15: "coil"}
+_TABLES |= dict.fromkeys((3, 6, 16, 22, 23), "holding")
+_READ_AND_WRITE, _IDENTIFY = 23, 43
+_LONGEST = 254
 _CONTROL = ModbusControlBlock()
 _CONTROL.Identity.update(ModbusDeviceIdentification({0: "gridrange", 1: "outstation", 2: "1.0"}))
 
 
-def _input_registers(device: Device) -> int:
+def _spare_registers(device: Device) -> int:
     """Makes differ in how much they report, so the size follows the device's address."""
-    return REGISTER_COUNT + int(device.mac[-2:], 16) % 24
+    return int(device.mac[-2:], 16) % 24
 
 
-async def _receive(stream: Stream, framer: FramerSocket) -> ModbusPdu:
+async def _frame(stream: Stream) -> bytes:
     header = await stream.exactly(6)
-    frame = header + await stream.exactly(int.from_bytes(header[4:], "big"))
-    _, pdu = framer.handleFrame(frame, 0, 0)
-    if pdu is None:
+    length = int.from_bytes(header[4:], "big")
+    if any(header[2:4]) or not 2 <= length <= _LONGEST:
         raise ValueError("not a Modbus frame")
-    return pdu
+    return header + await stream.exactly(length)
+
+
+def _decoded(frame: bytes, framer: FramerSocket) -> ModbusPdu | None:
+    try:
+        return framer.handleFrame(frame, 0, 0)[1]
+    except (ModbusIOException, struct.error, IndexError):
+        return None
 
 
 async def serve(outstation: Outstation, stream: Stream) -> None:
     """Answer one client's requests."""
-    framer = FramerSocket(True, lambda _unit: _CONTROL)
-    spare = _input_registers(outstation.device) - REGISTER_COUNT
+    framer, points = FramerSocket(True, lambda _unit: _CONTROL), outstation.points
+    spare = [100 * n for n in range(_spare_registers(outstation.device))]
+
+    def controls(function: int, address: int, count: int) -> bool:
+        point = points.control and points.control.point.point
+        return count == 1 and point == f"{_TABLES[function]}:{address}"
 
     async def get(_unit: int, function: int, address: int, count: int) -> list[int] | ExcCodes:
         reading = outstation.read()
-        if function == _READ_INPUT_REGISTERS:
-            values = reading.to_registers() + [100 * n for n in range(spare)]
-        else:
-            setting = round(reading.setting)
-            values = [setting > 0 if function in _BIT_FUNCTIONS else setting & 0xFFFF]
+        if points.control and controls(function, address, count):
+            return list(points.control.to_registers(reading.setting))
+        values = points.to_registers(reading) + spare if _TABLES[function] == "input" else []
         if address + count > len(values):
             return ExcCodes.ILLEGAL_ADDRESS
         return values[address : address + count]
 
     async def put(
-        _unit: int, _function: int, address: int, values: Sequence[int]
+        _unit: int, function: int, address: int, values: Sequence[int]
     ) -> ExcCodes | None:
-        if address or len(values) > 1:
+        if not (points.control and controls(function, address, len(values))):
             return ExcCodes.ILLEGAL_ADDRESS
-        setting = (values[0] ^ 0x8000) - 0x8000
-        return None if outstation.command(setting, stream.peer) else ExcCodes.ILLEGAL_VALUE
+        number = points.control.number(points.control.from_registers(values))
+        return None if outstation.command(number, stream) else ExcCodes.ILLEGAL_VALUE
+
+    async def respond(frame: bytes) -> ModbusPdu | ExcCodes:
+        unit, function = frame[6:8]
+        if unit != points.unit and unit not in _ANY_UNIT:
+            return ExcCodes.GATEWAY_NO_RESPONSE
+        if function not in _TABLES and function != _IDENTIFY:
+            return ExcCodes.ILLEGAL_FUNCTION
+        request = _decoded(frame, framer)
+        if request is None or request.isError():
+            return ExcCodes.ILLEGAL_VALUE
+        # pymodbus would write first, and only then find that it cannot read.
+        if function == _READ_AND_WRITE and not controls(function, request.address, request.count):
+            return ExcCodes.ILLEGAL_ADDRESS
+        request.control = _CONTROL
+        return await request.build_response(get, put)
 
     while True:
-        try:
-            request = await _receive(stream, framer)
-        except ModbusIOException as error:
-            response: ModbusPdu = PDUexception(_UNIT, error.fcode or 0, ExcCodes.ILLEGAL_FUNCTION)
-            response.transaction_id = error.transaction_id or 0
+        response = await respond(frame := await _frame(stream))
+        if isinstance(response, ExcCodes):
+            body = bytes([frame[6], frame[7] | 0x80, response])
         else:
-            request.control = _CONTROL
-            response = await request.build_response(get, put)
-        outstation.answer(stream, framer.buildFrame(response))
+            body = response.to_bytes()
+        outstation.answer(stream, framer.intern_encode(body, int.from_bytes(frame[:2], "big")))
 
 
 class Master:
@@ -85,9 +108,9 @@ class Master:
 
     polled = True
 
-    def __init__(self, stream: Stream, device: Device, rng: Random) -> None:
-        self._stream = stream
-        self._device = device
+    def __init__(self, stream: Stream, device: Device, points: DeviceMap, rng: Random) -> None:
+        self._stream, self._points = stream, points
+        self._count = points.register_count + _spare_registers(device)
         self._framer = FramerSocket(False, lambda _unit: _CONTROL)
         self._transaction = rng.randrange(60_000)
 
@@ -96,33 +119,34 @@ class Master:
 
     async def read(self) -> Reading:
         """Read the input registers."""
-        request = PDUreadInputRegisters(
-            True, _UNIT, address=0, count=_input_registers(self._device)
-        )
-        return Reading.from_registers((await self._ask(request)).registers)
+        request = PDUreadInputRegisters(True, self._points.unit, address=0, count=self._count)
+        return self._points.from_registers((await self._ask(request)).registers)
 
     async def command(self, setting: int) -> None:
         """Write the coil or the holding register."""
-        if self._device.kind == "breaker":
-            await self._ask(PDUwriteSingleCoil(True, _UNIT, address=0, bits=[bool(setting)]))
+        if not (control := self._points.control):
+            raise ValueError("a sensor takes no commands")
+        unit, address = self._points.unit, control.point.index
+        if control.point.table == "coil":
+            await self._ask(PDUwriteSingleCoil(True, unit, address=address, bits=[bool(setting)]))
         else:
+            registers = list(control.to_registers(setting))
             await self._ask(
-                PDUwriteSingleRegister(True, _UNIT, address=0, registers=[setting & 0xFFFF])
+                PDUwriteSingleRegister(True, unit, address=address, registers=registers)
             )
 
     async def identify(self) -> None:
         """Read the device's identification."""
-        await self._ask(PDUreadDeviceInformation(True, _UNIT))
+        await self._ask(PDUreadDeviceInformation(True, self._points.unit))
 
     async def _ask(self, request: ModbusPdu) -> ModbusPdu:
         self._transaction = self._framer.next_transaction_id(self._transaction)
         request.transaction_id = self._transaction
         self._stream.write(self._framer.buildFrame(request))
         while True:  # past any late answers to requests that were given up on
-            try:
-                response = await _receive(self._stream, self._framer)
-            except ModbusIOException as error:
-                raise ValueError(str(error)) from error
+            response = _decoded(await _frame(self._stream), self._framer)
+            if response is None:
+                raise ValueError("not a Modbus response")
             if response.transaction_id == self._transaction:
                 if response.isError():
                     raise ValueError(str(response))
