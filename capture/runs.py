@@ -11,6 +11,7 @@ CAPTURE, AIR = "capture.pcapng", "air.pcapng"
 LABELS, AIR_LABELS = "labels.parquet", "air-labels.parquet"
 FLOWS, GRID, ALERTS = "flows.parquet", "grid.parquet", "alerts.jsonl"
 WIRING, REPORT, MANIFEST = "wiring.json", "report.html", "manifest.json"
+JOURNAL = "journal.jsonl"
 
 
 class DeviceRecord(BaseModel):
@@ -44,6 +45,7 @@ class Manifest(Stored):
 
     file_name = MANIFEST
     noun = "run"
+    own_files = (CAPTURE, AIR, LABELS, AIR_LABELS, FLOWS, GRID, ALERTS, WIRING, REPORT, JOURNAL)
 
     scenario: str
     grid: str
@@ -62,6 +64,13 @@ class Manifest(Stored):
     versions: dict[str, str]
     isolation: dict[str, dict[str, list[str]]]
     plan: dict[str, Any]
+
+    def altered_files(self, folder: Path) -> list[str]:
+        """Also the captures, labels and flows that it does not record. Users may add alerts."""
+        found = (
+            name for name in (CAPTURE, AIR, LABELS, AIR_LABELS, FLOWS) if name not in self.files
+        )
+        return super().altered_files(folder) + [name for name in found if (folder / name).exists()]
 
 
 def labelled_captures(folder: Path) -> tuple[list[Path], list[Path]]:

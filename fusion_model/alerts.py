@@ -1,9 +1,11 @@
 """Alerts, and their form as Suricata EVE JSON."""
 
+import io
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import Any, Final, Literal, NamedTuple
 
@@ -11,6 +13,8 @@ import communityid
 
 from capture.errors import UserError
 from capture.labels import LABELS
+from capture.sources.compression import DAMAGE, MAGIC_BYTES, unpacked
+from fusion_model.progress import Say, silently
 
 FORMAT_VERSION: Final = 1
 Status = Literal["new", "update", "closed"]
@@ -48,6 +52,8 @@ class Flow:
     protocol: int | None = None
     src_mac: str | None = None
     dest_mac: str | None = None
+    community_id: str | None = field(default=None, compare=False)
+    """The flow engine's own. Without it, ICMP's type and code must stand in the ports."""
 
     def eve(self) -> dict[str, Any]:
         """The flow's fields of an EVE record."""
@@ -56,7 +62,9 @@ class Flow:
             fields["proto"] = _PROTOCOLS.get(self.protocol, str(self.protocol))
         if self.protocol in (6, 17, 132):
             fields |= {"src_port": self.src_port, "dest_port": self.dest_port}
-        if self.protocol and self.src_ip and self.dest_ip:
+        if self.community_id:
+            fields["community_id"] = self.community_id
+        elif self.protocol and self.src_ip and self.dest_ip:
             ports = (self.src_port, self.dest_port) if self.protocol in _PROTOCOLS else (None, None)
             ends = communityid.FlowTuple(self.protocol, self.src_ip, self.dest_ip, *ports)
             fields["community_id"] = communityid.CommunityID().calc(ends)
@@ -82,6 +90,14 @@ class Alert:
     slices: int = 1
     reasons: tuple[str, ...] = ()
     flow: Flow = Flow()
+
+    def __post_init__(self) -> None:
+        # A row without IP has None or NaN there, and a detector should not have to care.
+        given = [self.addresses] if isinstance(self.addresses, str) else self.addresses
+        known = tuple(
+            str(each) for each in given if isinstance(each, str | IPv4Address | IPv6Address)
+        )
+        object.__setattr__(self, "addresses", known)
 
     def __str__(self) -> str:
         clock = datetime.fromtimestamp(self.time, UTC).strftime("%H:%M:%S")
@@ -125,18 +141,36 @@ class Alert:
         return json.dumps(record) + "\n"
 
 
-def read_eve(path: Path) -> list[Alert]:
-    """The alerts in an EVE file, ours or another tool's. Other events are passed over."""
+def read_eve(path: Path, warn: Say = silently) -> list[Alert]:
+    """The alerts in an EVE file, ours or another tool's. Other events are passed over.
+
+    A writer that was stopped leaves its last line cut short, and `warn` is told of that.
+    """
     alerts = []
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(file, start=1):
-            try:
-                if line.strip() and (record := json.loads(line))["event_type"] == "alert":
-                    alerts.append(_from_eve(record))
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-                cause = f"it has no {error}" if isinstance(error, KeyError) else error
-                raise UserError(f"{path}, line {number}, is not an EVE record: {cause}") from None
+    for number, line in enumerate(_lines(path, warn), start=1):
+        try:
+            if line.strip() and (record := json.loads(line))["event_type"] == "alert":
+                alerts.append(_from_eve(record))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            is_cut = line.startswith("{") and not line.endswith("\n")
+            if is_cut and isinstance(error, json.JSONDecodeError):
+                warn(f"{path}, line {number}, is cut short, and was passed over")
+                continue
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise UserError(f"{path}, line {number}, is not an EVE record: {cause}") from None
     return alerts
+
+
+def _lines(path: Path, warn: Say) -> Iterator[str]:
+    with path.open("rb") as file:
+        content, compression = unpacked(file, file.peek(MAGIC_BYTES))
+        try:
+            for line in io.TextIOWrapper(content, "utf-8-sig", "replace"):
+                yield line.lstrip("\ufeff")  # Files joined end to end each bring their own mark.
+        except EOFError:
+            warn(f"{path} is cut short: its {compression} stream has no end")
+        except DAMAGE as error:
+            raise UserError(f"cannot read {path}: {error}") from None
 
 
 def _from_eve(record: dict[str, Any]) -> Alert:
@@ -156,6 +190,7 @@ def _from_eve(record: dict[str, Any]) -> Alert:
     flow = Flow(
         **{name: record.get(name) for name in ("src_ip", "dest_ip", "src_port", "dest_port")},
         **{name: ether.get(name) for name in ("src_mac", "dest_mac")},
+        community_id=record.get("community_id"),
         protocol=int(protocol) if protocol.isdigit() else numbers.get(protocol),
     )
     ends = (flow.src_ip, flow.dest_ip, flow.src_mac, flow.dest_mac)
@@ -164,7 +199,7 @@ def _from_eve(record: dict[str, Any]) -> Alert:
         label=metadata.get("label", "").lower(),
         addresses=tuple(str(each) for each in ours.get("devices") or ends if each),
         status=ours.get("status", "new"),
-        incident=ours.get("incident"),
+        incident=None if ours.get("incident") is None else int(ours["incident"]),
         confidence=float(metadata.get("confidence", 1)) if ours else 1.0,
         tier=metadata.get("tier", "external"),
         slices=ours.get("slices", 1),

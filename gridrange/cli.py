@@ -1,13 +1,20 @@
 """The `gridrange` command: gathers the subcommands and turns faults into one-line messages."""
 
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pkgutil import iter_modules
 
 import typer
+import typer.core
 
-from capture.errors import UserError
+from capture.errors import UserError, printable
 from gridrange import commands
+
+# Otherwise Typer 0.20, the newest that Flower allows, escapes even plain help for Rich's markup.
+typer.core.HAS_RICH = False
 
 app = typer.Typer(
     help="Emulate a wireless smart grid, attack it from the inside, and detect the attacks.",
@@ -25,6 +32,21 @@ for _module in iter_modules(commands.__path__):
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line."""
     try:
-        app(arguments, prog_name="gridrange")
+        with _tidy_on_signals():
+            app(arguments, prog_name="gridrange")
     except (UserError, OSError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(printable(f"error: {error}"))
+
+
+@contextmanager
+def _tidy_on_signals() -> Iterator[None]:
+    """Let `kill` and a closed terminal end a command as Ctrl-C does. `nohup` still holds."""
+    ending = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    usual = [each for each in ending if signal.getsignal(each) == signal.SIG_DFL]
+    for each in usual:
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for each in usual:
+            signal.signal(each, signal.SIG_DFL)

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from capture import runs
-from capture.errors import UserError
 from capture.flows.stream import FlowStream
 from capture.flows.writer import write_flows
 from gridrange.progress import Report, silent
@@ -26,6 +25,7 @@ _RECORDED_VERSIONS = ("gridrange", "mininet", "power-grid-model", "pymodbus", "p
 def produce(
     plan: Plan,
     choice: Choice,
+    source: Spool,
     folder: Path,
     listener: Listener = lambda _name, _chunk: None,
     progress: Report = silent,
@@ -33,11 +33,7 @@ def produce(
 ) -> runs.Manifest:
     """Fill an empty `folder`. The caller adds what it likes, and then writes the manifest."""
     began = time.monotonic()
-    source = Spool(folder)
-    try:
-        source.folder.mkdir()
-    except FileExistsError:
-        raise UserError(f"another run is writing to {folder}") from None
+    source.folder.mkdir()
     progress("Starting the grid", None)
     outcome = emulate(plan, choice, source, listener, check)
     progress("Labelling packets", None)

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from capture.errors import printable
+from gridrange.terminal import remark
+
 Report = Callable[[str, float | None], None]
 """Told what is being done and, where it is known, the share that is finished."""
 
@@ -34,11 +37,11 @@ def progress_bar() -> Iterator[Report]:
             nonlocal shown, task
             if shown is None or shown[0] != step:
                 bar.remove_task(task)
-                task = bar.add_task(step, total=None if share is None else 1)
+                task = bar.add_task(printable(step), total=None if share is None else 1)
             bar.update(task, completed=share or 0)
             quarter = int((share or 0) * 4)
             if not console.is_terminal and shown != (step, quarter):
-                console.out(f"{step}: {quarter * 25}%" if quarter else step, highlight=False)
+                remark(f"{step}: {quarter * 25}%" if quarter else step)
             shown = (step, quarter)
 
         yield report

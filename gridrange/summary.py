@@ -47,9 +47,9 @@ def verdict(attack: AttackRecord, manifest: Manifest) -> str:
     score = next(score for score in manifest.detection["attacks"] if score["id"] == attack.id)
     if score["caught"]:
         return f"caught after {score['delay_s']:.1f} s"
-    if other := score["mistaken_for"]:
-        return f"missed as {attack.label}; its devices were in a false alert of {other}"
-    return "missed"
+    other = score["mistaken_for"]  # All that the first release stored.
+    why = score.get("why_missed") or (other and f"it was called {other}, and not {attack.label}")
+    return f"missed: {why}" if why else "missed"
 
 
 def alert_line(alert: Alert, plan: Plan) -> str:

@@ -1,7 +1,7 @@
 """Feed a detector a run's captures while they grow. It sees no label or true state."""
 
 from collections.abc import Callable
-from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 
@@ -19,43 +19,56 @@ _SOURCES = [runs.CAPTURE, runs.AIR]
 
 
 class LiveDetection:
-    """A listener for `produce`, which appends to the run's alerts file as alerts come."""
+    """A listener for `produce`, which writes to the run's alerts file as alerts come.
+
+    A detector that fails is asked no more, so that the run is not lost. `fault` keeps its error.
+    """
 
     def __init__(
         self,
         detector: SliceDetector,
         plan: Plan,
-        folder: Path,
+        spool: Spool,
+        file: IO[str],
         *,
         has_air: bool,
         on_alert: Callable[[Alert, str], None],
         progress: Report,
     ) -> None:
         self.alerts: list[Alert] = []
-        self._detector, self._plan, self._folder = detector, plan, folder
+        self.fault: Exception | None = None
+        self._detector, self._plan, self._spool, self._file = detector, plan, spool, file
         self._on_alert, self._progress = on_alert, progress
         self._start = 0
         self._engine = FlowEngine(_SOURCES if has_air else _SOURCES[:1], slice_s=SLICE_S)
 
     def __call__(self, name: str, chunk: bytes) -> None:
-        self._start = self._start or Spool(self._folder).started_at() or 0
+        self._start = self._start or self._spool.started_at() or 0
         self._judge(self._engine.feed(_SOURCES.index(name), chunk))
         elapsed_s = max(self._engine.complete_until_ns / 1e9 - self._start, 0)
         self._progress("Running the scenario", min(elapsed_s / self._plan.duration_s, 0.999))
 
-    def finish(self) -> None:
-        """Judge the last slices, and close what is open."""
+    def finish(self) -> list[str]:
+        """Judge the last slices, close what is open, and return the flow engine's warnings."""
         self._judge(self._engine.close())
-        self._record(self._detector.finish())
+        self._ask(lambda: self._detector.finish())
+        return self._engine.summary.warnings
 
     def _judge(self, batches: list[pa.RecordBatch]) -> None:
         rows = pa.Table.from_batches(batches) if batches else None
-        self._record(self._detector.feed(rows, self._engine.complete_until_ns / 1e9))
+        self._ask(lambda: self._detector.feed(rows, self._engine.complete_until_ns / 1e9))
 
-    def _record(self, alerts: list[Alert]) -> None:
-        with (self._folder / runs.ALERTS).open("a") as file:
-            file.writelines(alert.eve_line() for alert in alerts)
-        self.alerts += alerts
-        for alert in alerts:
-            elapsed_s = alert.time - self._start
-            self._on_alert(alert, f"at {elapsed_s:.0f} s: {alert_line(alert, self._plan)}")
+    def _ask(self, question: Callable[[], list[Alert]]) -> None:
+        if self.fault:
+            return
+        lines = []
+        try:
+            for alert in question():
+                words = f"at {alert.time - self._start:.0f} s: {alert_line(alert, self._plan)}"
+                lines.append(alert.eve_line())
+                self.alerts.append(alert)
+                self._on_alert(alert, words)
+        except Exception as error:
+            self.fault = error
+        self._file.writelines(lines)
+        self._file.flush()

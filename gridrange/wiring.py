@@ -7,9 +7,11 @@ from typing import Any, get_args
 import pyarrow.compute as pc
 
 from capture.errors import UserError
+from capture.output import inside
 from capture.paths import File
-from capture.runs import WIRING
-from fusion_model.sources.delimited import Sheet, read_sheet, simplified
+from capture.runs import MANIFEST, WIRING, Manifest
+from fusion_model.sources.delimited import read_sheet
+from fusion_model.sources.sheet import Sheet, simplified
 from powergrid.points import Point, PointType, Protocol, Quantity
 from powergrid.wiring import MAX_POINTS, Instrument, Wiring
 from testbed.planning.documents import read_mapping, validate
@@ -46,7 +48,9 @@ def read_wiring(path: File | None) -> Wiring | None:
     """The wiring in a JSON or YAML file, or in a run's folder."""
     if path is None:
         return None
-    file = Path(path, WIRING) if Path(path).is_dir() else Path(path)
+    file = inside(Path(path), WIRING) if Path(path).is_dir() else Path(path)
+    if Path(path, MANIFEST).is_file():
+        Manifest.read(Path(path)).intact(Path(path), WIRING)
     given = read_mapping(file)
     if isinstance(name := given.get("points"), str):
         point_list = file.parent / name

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -32,8 +33,10 @@ def readiness():
 
 @pytest.fixture(scope="session")
 def warp(readiness):
-    """Skips a test that needs simulated time and virtual radios."""
+    """Skips a test that needs simulated time and virtual radios. CI may not skip them."""
     if obstacle := readiness.obstacle("warp", "hwsim"):
+        if os.environ.get("CI") and platform.machine() == "x86_64":
+            pytest.fail(f"the warp engine must work in CI on x86-64: {obstacle}")
         pytest.skip(f"the warp engine cannot run here: {obstacle}")
 
 

@@ -9,23 +9,27 @@ import pyarrow.compute as pc
 from capture.dataset.findings import Finding
 from capture.dataset.index import RUNS, SPLITS, Index, split_file
 from capture.dataset.tables import batches
+from capture.errors import UserError
 from capture.provenance.pcapng import read_blocks
 from capture.runs import FLOWS, Manifest, labelled_captures
 
 
 def check_runs(folder: Path, index: Index) -> Iterator[Finding]:
     """Every check that reads the runs' own files."""
-    manifests = {run.id: Manifest.read(folder / RUNS / run.id) for run in index.runs}
-    altered = index.altered_files(folder) + [
-        f"{RUNS}/{run_id}/{name}"
-        for run_id, manifest in manifests.items()
-        for name in manifest.altered_files(folder / RUNS / run_id)
-    ]
-    yield Finding(
-        check="hashes",
-        summary=f"{len(altered)} files differ from their recorded hash",
-        faults=[f"{name} is missing or altered" for name in altered],
+    manifests, faults = (
+        {},
+        [f"{name} is missing or altered" for name in index.altered_files(folder)],
     )
+    for run in index.runs:
+        try:
+            manifest = manifests[run.id] = run.manifest(folder)
+            altered = manifest.altered_files(run.folder(folder))
+        except UserError as error:
+            faults.append(str(error))
+        else:
+            faults += [f"{RUNS}/{run.id}/{name} is missing or altered" for name in altered]
+    summary = f"{len(faults)} files differ from their recorded hash"
+    yield Finding(check="hashes", summary=summary, faults=faults)
     yield Finding(
         check="drops",
         summary=f"the sensor dropped {sum(m.dropped for m in manifests.values())} packets",
@@ -87,8 +91,9 @@ def _effects(manifests: dict[str, Manifest]) -> Finding:
     tried: Counter[str] = Counter()
     worked: Counter[str] = Counter()
     for manifest in manifests.values():
-        for attack, planned in zip(manifest.attacks, manifest.plan["attacks"], strict=True):
-            if not planned["futile"]:
+        futile = {each.get("id") for each in manifest.plan.get("attacks", ()) if each.get("futile")}
+        for attack in manifest.attacks:
+            if attack.id not in futile:
                 tried[attack.kind] += 1
                 worked[attack.kind] += attack.succeeded
     failures = ", ".join(f"{count} {kind}" for kind, count in (tried - worked).items())

@@ -1,7 +1,9 @@
 """Write a stream of flow rows to Parquet or CSV."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import pyarrow as pa
 
@@ -9,24 +11,38 @@ from capture.errors import UserError
 from capture.flows.engine import Summary
 from capture.flows.lines import csv_lines
 from capture.flows.stream import FlowStream
-from capture.output import whole_file
+from capture.output import growing_file, whole_file
 
 _GROUP_ROWS = 1 << 16
 
 
-def write_flows(stream: FlowStream, path: Path, *, overwrite: bool = False) -> Summary:
-    """Write every row, in the format that the name's ending says."""
-    write = {".parquet": _write_parquet, ".csv": _write_csv}.get(path.suffix.lower())
-    if not write:
+def write_flows(
+    stream: FlowStream, path: Path, *, overwrite: bool = False, live: bool = False
+) -> Summary:
+    """Write every row, in the format that the name's ending says. `-` is CSV on standard output.
+
+    A `live` CSV file grows under its own name. Parquet can be read only once it has ended.
+    """
+    ending = path.suffix.lower()
+    if path == Path("-"):
+        _write_csv(stream, sys.stdout.buffer)
+    elif ending == ".csv" and live:
+        with growing_file(path, "wb", overwrite=overwrite) as file:
+            _write_csv(stream, file)
+    elif ending == ".csv":
+        with whole_file(path, overwrite=overwrite) as scratch, scratch.open("wb") as file:
+            _write_csv(stream, file)
+    elif ending == ".parquet":
+        with whole_file(path, overwrite=overwrite) as scratch:
+            _write_parquet(stream, scratch)
+    else:
         raise UserError(f"{path} must end in .parquet or .csv")
-    with whole_file(path, overwrite=overwrite) as scratch:
-        write(stream, scratch)
     return stream.summary
 
 
 def _row_groups(stream: FlowStream) -> Iterator[pa.Table]:
     batches, rows = [], 0
-    for batch in stream:
+    for batch in filter(len, stream):
         batches.append(batch)
         rows += len(batch)
         if rows >= _GROUP_ROWS:
@@ -57,8 +73,9 @@ def _write_parquet(stream: FlowStream, path: Path) -> None:
             del group
 
 
-def _write_csv(stream: FlowStream, path: Path) -> None:
-    with path.open("wb") as out:
-        out.write(f"{','.join(stream.schema.names)}\n".encode())
-        for batch in stream:
-            out.write(csv_lines(batch))
+def _write_csv(stream: FlowStream, out: IO[bytes]) -> None:
+    out.write(f"{','.join(stream.schema.names)}\n".encode())
+    out.flush()
+    for batch in filter(len, stream):
+        out.write(csv_lines(batch))
+        out.flush()

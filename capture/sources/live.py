@@ -18,7 +18,8 @@ _POLL_S: Final = 0.02
 _FULL_PIPE, _REFILL_S = 1 << 15, 0.002
 _STAMP_LAG_NS: Final = 10_000_000
 """How long a packet may take from its timestamp to the socket's queue."""
-_SNAP_BYTES: Final = 2048
+_SNAP_BYTES: Final = 1 << 18  # Cards join segments, and a cut one would leave a gap in its stream.
+_BYTES_A_READ: Final = 4 << 20
 _QUEUE_BYTES: Final = 32 << 20
 _PACKETS_A_READ: Final = 2048
 
@@ -84,9 +85,15 @@ class Interface(io.RawIOBase):
 
     @property
     def dropped(self) -> int:
-        """Packets lost so far because the detector fell behind."""
+        """Packets lost so far because the reader fell behind."""
         self._dropped += linux.newly_dropped(self._socket)
         return self._dropped
+
+    @property
+    def warnings(self) -> list[str]:
+        """What to say of any such loss."""
+        lost = f"{self.dropped:,} packets were dropped unseen, because reading fell behind"
+        return [lost] if self.dropped else []
 
     def readable(self) -> bool:
         return True
@@ -128,6 +135,7 @@ class Interface(io.RawIOBase):
             self._writer.packet(time_ns, self._frame[:length].tobytes(), length)
             if self._stopped_ns is not None and time_ns > self._stopped_ns:
                 self._ended = True
+            if self._ended or self._ready.tell() > _BYTES_A_READ:
                 return
 
 

@@ -46,6 +46,7 @@ class Adaptation:
     alerts_before: int
     possible_attacks: list[Alert]
     """Left out of the calibration, unless the traffic was declared all normal."""
+    warnings: list[str]
 
     def __fspath__(self) -> str:
         return str(self.model.folder)
@@ -142,7 +143,8 @@ def adapt_model(
     """Write the calibrated model into the empty folder `out`."""
     surveys = [_Survey(tier) for tier in (model, model.screen) if tier]
     seconds, slices, has_wire = [np.empty(0, np.int64)], 0, False
-    for table in Feed(model, wiring).read(captures):
+    warnings: list[str] = []
+    for table in Feed(model, wiring).read(captures, warnings.append):
         asked = table.scored
         if model.card.screen is not None:
             asked = surveys[1].add(table, asked) >= model.card.screen
@@ -178,6 +180,7 @@ def adapt_model(
         slices=slices,
         alerts_before=len(spans_of(suspects[0].alerts(model, model.normal, has_wire))),
         possible_attacks=[alert for alert in unexplained if alert.status == "new"],
+        warnings=warnings,
     )
 
 

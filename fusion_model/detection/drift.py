@@ -6,6 +6,7 @@ from typing import Final
 
 import numpy as np
 
+from fusion_model.inputs.schema import NUMERIC_GROUPS
 from fusion_model.inputs.slices import slice_seconds
 from fusion_model.inputs.table import Table
 from fusion_model.models.model import Model
@@ -21,6 +22,7 @@ class DriftWatch:
 
     def __init__(self, model: Model, report: Say) -> None:
         self._model, self._report = model, report
+        self._from_the_start = np.isin(model.card.preprocessing.names, NUMERIC_GROUPS["kdd"])
         self._samples, self._second, self._told = 0, 0, False
         self._services: Counter[str] = Counter()
 
@@ -33,6 +35,8 @@ class DriftWatch:
         sample = table.take((starts + seconds % counts)[new])
         services = sample.text("service")
         excess = self._model.normal.excess(self._model.card.preprocessing(sample), services)
+        # The KDD group counts from a connection's start, which a capture may have missed.
+        excess[np.ix_(sample.text("flag") == "OTH", self._from_the_start)] = 0
         unfamiliar = np.abs(excess).sum(axis=1) > _UNFAMILIAR_EXCESS
         for second, service, odd in zip(seconds[new].tolist(), services, unfamiliar, strict=True):
             self._samples, self._second = self._samples + 1, second

@@ -117,12 +117,14 @@ class Incidents:
         """Whether it has the evidence, and is more than an echo.
 
         An echo is the air's encrypted copy of what the wire carries, and shows only how much there
-        is. Where the wire is seen, that decides. Otherwise echoes raise one incident at a time:
+        is. Where the wire is seen, that decides. Otherwise echoes can raise a flood, one at a time:
         they name only radios, such as a far access point that repeats a broadcast.
         """
         if incident.evidence < self._alert_evidence:
             return False
-        if incident.only_echoes and self._wire_from <= incident.last_seen:
+        if incident.only_echoes and (
+            self._wire_from <= incident.last_seen or incident.label != "dos"
+        ):
             return False
         since = incident.last_seen - EVIDENCE_S
         raised = (each for each in self._open[incident.label] if each.number)
@@ -237,4 +239,5 @@ def _flow(sighting: dict[str, Any]) -> Flow:
         protocol=sighting["protocol"] if sighting["protocol"] > 0 else None,
         src_mac=sighting["src_mac"],
         dest_mac=sighting["dst_mac"],
+        community_id=sighting["community_id"],
     )

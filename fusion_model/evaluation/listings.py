@@ -29,8 +29,16 @@ def detection_listings(score: Score) -> list[Listing]:
         ("Benign time, s", decimal(score.benign_s, 0)),
         ("Benign time under alarm, s", decimal(score.benign_alarm_s, 0)),
     ]
+    if score.alerts_outside:
+        totals.append(
+            ("Alerts from outside the run's time, not counted", str(score.alerts_outside))
+        )
+    reasons = [
+        (attack.id, attack.why_missed or "") for attack in score.attacks if not attack.caught
+    ]
     header = ("Kind", "Attacks", "Succeeded", "Caught", "Median delay, s")
     attacks_listing = [Listing("Attacks", header, rows)] if rows else []
+    attacks_listing += [Listing("Not caught", ("Attack", "Why"), reasons)] if reasons else []
     return [*attacks_listing, Listing("Alerts", ("Measure", "Value"), totals)]
 
 

@@ -11,6 +11,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from capture.errors import printable
+
+# Plotly's own toolbar offers to send a chart to its makers' cloud.
+_OFFLINE = {"displaylogo": False, "showSendToCloud": False}
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -40,11 +45,11 @@ def print_listings(listings: Sequence[Listing], notes: Sequence[str]) -> None:
         columns = [Column(first), *(Column(name, justify="right") for name in others)]
         table = Table(*columns, box=rich.box.SIMPLE_HEAD, pad_edge=False)
         for row in listing.rows:
-            table.add_row(*map(Text, row))
+            table.add_row(*(Text(printable(cell)) for cell in row))
         console.print(listing.title, style="bold")
         console.print(table)
     for note in notes:
-        console.print(note, soft_wrap=True)
+        console.print(printable(note), soft_wrap=True)
 
 
 def html_page(
@@ -53,7 +58,7 @@ def html_page(
     """A page that works offline. `figures` are Plotly's."""
     template = files(__package__).joinpath("page.html.j2").read_text()
     plots = [
-        figure.to_html(full_html=False, include_plotlyjs=place == 0, config={"displaylogo": False})
+        figure.to_html(full_html=False, include_plotlyjs=place == 0, config=_OFFLINE)
         for place, figure in enumerate(figures)
     ]
     page = jinja2.Environment(autoescape=True).from_string(template)

@@ -1,5 +1,6 @@
 """Score alerts against what really happened in a run."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -28,6 +29,7 @@ class AttackScore(BaseModel):
     delay_s: float | None
     mistaken_for: str | None = None
     """If it was not caught, the label of the first false alert that named its devices meanwhile."""
+    why_missed: str | None = None
 
 
 class Score(BaseModel):
@@ -37,6 +39,9 @@ class Score(BaseModel):
     false_alerts: int = 0
     benign_s: float = 0
     benign_alarm_s: float = 0
+    alerts_outside: int = 0
+    """Incidents raised before or after the run, which count for nothing."""
+    warnings: list[str] = []
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -67,6 +72,10 @@ class _Incident:
     closes: float
     label: str
     addresses: frozenset[str]
+    """Those named when it was raised."""
+    later: set[str]
+    """All that it ever named."""
+    is_closed: bool = False
 
 
 def score_alerts(
@@ -81,10 +90,13 @@ def score_alerts(
 
     `any_label` waives the label, for tools that do not give ours.
     """
-    incidents = _incidents(alerts)
+    everything = _incidents(alerts)
+    incidents = [
+        each for each in everything if start <= each.raised <= start + duration_s + GRACE_S
+    ]
     scores, true, naming = [], set(), []
     for attack in attacks:
-        devices = _canonical(each.get(key) for each in attack["devices"] for key in ("ip", "mac"))
+        devices = _devices(attack)
         near = [
             number
             for number, incident in enumerate(incidents)
@@ -97,8 +109,12 @@ def score_alerts(
         delay = round(incidents[matching[0]].raised - attack["start"], 3) if matching else None
         facts = {name: attack[name] for name in ("id", "kind", "label", "succeeded")}
         scores.append(AttackScore(**facts, caught=bool(matching), delay_s=delay))
-    for score, near in zip(scores, naming, strict=True):
+    for score, attack, near in zip(scores, attacks, naming, strict=True):
         score.mistaken_for = next((incidents[n].label for n in near if n not in true), None)
+        if not score.caught:
+            score.why_missed = _why_missed(
+                attack, everything, [incidents[n] for n in near], any_label
+            )
     run = (start, start + duration_s)
     attacked = [(attack["start"], attack["end"] + GRACE_S) for attack in attacks]
     alarmed = [(incident.raised, incident.closes) for incident in incidents]
@@ -107,6 +123,7 @@ def score_alerts(
         false_alerts=len(incidents) - len(true),
         benign_s=round(duration_s - _covered(attacked, run), 3),
         benign_alarm_s=round(_covered(attacked + alarmed, run) - _covered(attacked, run), 3),
+        alerts_outside=len(everything) - len(incidents),
     )
 
 
@@ -120,18 +137,52 @@ def score_run(
     )
 
 
+def _why_missed(
+    attack: Mapping[str, Any], incidents: list[_Incident], near: list[_Incident], any_label: bool
+) -> str:
+    """The nearest that any incident came. Those that are `near` have only the wrong label."""
+    start, end, devices = attack["start"], attack["end"], _devices(attack)
+    alike = [each for each in incidents if any_label or each.label == attack["label"]]
+    own = [each for each in alike if each.later & devices]
+    if earlier := [each for each in own if each.raised < start <= each.closes]:
+        age_s = start - earlier[-1].raised
+        return f"an incident about its devices was already open, raised {age_s:.0f} s before it"
+    if near:
+        return f"it was called {near[0].label or 'nothing'}, and not {attack['label']}"
+    if any(start <= each.raised <= end + GRACE_S for each in alike):
+        return f"the {attack['label']} alert of that time named none of its devices when raised"
+    if late := [each for each in own if end < each.raised <= end + QUIET_S]:
+        late_s = late[0].raised - end
+        return f"its alert came {late_s:.0f} s after its end, and {GRACE_S} s are allowed"
+    if attack.get("frames") == {}:
+        return "it sent nothing that the sensor saw"
+    return "no alert named its devices in its time"
+
+
+def _devices(attack: Mapping[str, Any]) -> frozenset[str]:
+    return _canonical(each.get(key) for each in attack["devices"] for key in ("ip", "mac"))
+
+
 def _incidents(alerts: Iterable[Alert]) -> list[_Incident]:
-    """In order of raising. Alerts with no incident number are grouped by label and addresses."""
+    """In order of raising. Alerts with no incident number are grouped by label and addresses.
+
+    Numbers start again in each file, so among files joined together a number is not enough.
+    """
     incidents: list[_Incident] = []
-    latest: dict[object, _Incident] = {}
+    recent: dict[object, list[_Incident]] = defaultdict(list)
     for alert in sorted(alerts, key=lambda alert: alert.time):
-        addresses = _canonical(alert.addresses)
-        key = (alert.label, addresses) if alert.incident is None else alert.incident
-        incident = latest.get(key)
-        if incident is None or (alert.incident is None and alert.time > incident.closes):
-            incident = latest[key] = _Incident(alert.time, alert.time, alert.label, addresses)
+        addresses, numbered = _canonical(alert.addresses), alert.incident is not None
+        alike = recent[alert.label, alert.incident if numbered else addresses]
+        if alert.status == "new":
+            alike[:] = [each for each in alike if alert.time <= each.closes and not each.is_closed]
+        same = (each for each in reversed(alike) if each.later & addresses or not each.later)
+        if (incident := next(same, None)) is None:
+            incident = _Incident(alert.time, alert.time, alert.label, addresses, set())
+            alike.append(incident)
             incidents.append(incident)
-        incident.closes = alert.time + (0 if alert.status == "closed" else QUIET_S)
+        incident.later |= addresses
+        incident.is_closed = alert.status == "closed"
+        incident.closes = alert.time + (0 if incident.is_closed else QUIET_S)
     return incidents
 
 

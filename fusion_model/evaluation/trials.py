@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
-from capture.output import whole_file
+from capture.output import inside, whole_file
 from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.evaluation.folds import Fold
 from fusion_model.evaluation.metrics import RowScores
@@ -44,7 +44,7 @@ class Trials:
 
     def model(self, name: str, training: list[Part], arch: str, **choices: Any) -> Model:
         """The model of this name, trained now if it has not been."""
-        folder = self.folder / "models" / name
+        folder = inside(self.folder, f"models/{name}")
         if (folder / CARD_FILE).exists():
             return load_model(folder)
         self.report(f"training {name}")
@@ -60,12 +60,16 @@ class Trials:
 
     def scored(self, name: str, model: Callable[[], Model], test: list[Part]) -> Evaluation:
         """The evaluation of this name, made now if it has not been."""
-        path = self.folder / "trials" / f"{name}.json"
-        if not path.exists():
-            evaluation = evaluate_model(model(), test)
-            with whole_file(path) as scratch:
-                scratch.write_text(evaluation.model_dump_json())
-        return Evaluation.model_validate_json(path.read_bytes())
+        path = inside(self.folder, f"trials/{name}.json")
+        if path.exists():
+            try:
+                return Evaluation.model_validate_json(path.read_bytes())
+            except ValidationError:
+                self.report(f"{path} is damaged, and is made again")
+        evaluation = evaluate_model(model(), test)
+        with whole_file(path, overwrite=True) as scratch:
+            scratch.write_text(evaluation.model_dump_json())
+        return evaluation
 
 
 def scores_of(evaluation: Evaluation) -> RowScores:

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from fusion_model.federation.link import Link
 from fusion_model.inputs.preprocessing import Preprocessing
 from fusion_model.inputs.table import Part
-from fusion_model.models.model import Model
 from fusion_model.progress import Say
 from fusion_model.training.fit import Recipe, fit_tiers, tier_settings
 from fusion_model.training.preprocess import fit_preprocessing, pooled
@@ -23,7 +22,7 @@ class _Statistics(BaseModel):
     preprocessing: Preprocessing
 
 
-def train_site(parts: Sequence[Part], out: Path, link: Link, report: Say) -> Model:
+def train_site(parts: Sequence[Part], out: Path, link: Link, report: Say) -> None:
     """Train with the other sites. The weights are common; thresholds and memory are this site's."""
     data = split_data(parts, link.settings, report)
     own = _Statistics(
@@ -38,6 +37,5 @@ def train_site(parts: Sequence[Part], out: Path, link: Link, report: Say) -> Mod
         Recipe(settings, preprocessing, team=link, lineage=(f"federated by {len(sites)} sites",))
         for settings in tier_settings(link.settings, has_slices=any(s.has_slices for s in sites))
     ]
-    model = fit_tiers(data, out, recipes, report)
+    fit_tiers(data, out, recipes, report)
     link.finish()
-    return model

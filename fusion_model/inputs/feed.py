@@ -10,11 +10,13 @@ import pyarrow as pa
 from capture.errors import UserError
 from capture.flows.stream import FlowStream
 from capture.paths import File
+from fusion_model.inputs.coverage import unseen
 from fusion_model.inputs.matrix import Matrix
 from fusion_model.inputs.slices import History, bare_slices, slice_seconds
 from fusion_model.inputs.table import Table, with_columns
 from fusion_model.inputs.windows import FLOW_STEPS
 from fusion_model.models.model import Model
+from fusion_model.progress import Say
 from powergrid.wiring import Wiring
 
 Slices: TypeAlias = pa.RecordBatch | pa.Table
@@ -59,12 +61,14 @@ class Feed:
             self._latest_s = int(seconds[-1])
         yield from self._release(clock_s)
 
-    def read(self, captures: Sequence[File]) -> Iterator[Table]:
+    def read(self, captures: Sequence[File], warn: Say) -> Iterator[Table]:
         """Every table of some capture files, merged by time."""
         stream = FlowStream(captures, slice_s=1.0)
         for batch in stream:
             yield from filter(None, self.add(batch, stream.complete_until_ns / 1e9))
         yield from filter(None, self.add(None, math.inf))
+        for warning in unseen(stream.summary):
+            warn(warning)
 
     def _release(self, clock_s: float) -> Iterator[Table]:
         """The seconds that are whole. One too big for memory goes in pieces of a set size."""

@@ -13,7 +13,7 @@ from fusion_model.inputs.table import Table, with_columns
 from powergrid.wiring import Wiring
 
 ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
-FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol")
+FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol", "community_id")
 _OLDEST_S: Final = 30
 
 

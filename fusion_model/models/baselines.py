@@ -16,10 +16,10 @@ from sklearn.svm import SVC
 from skops.io.exceptions import UntrustedTypesFoundException
 
 from capture.errors import UserError
+from fusion_model.models.card import ESTIMATOR
 from fusion_model.models.runtime import Batch
 from fusion_model.models.settings import Settings
 
-_FILE: Final = "estimator.skops"
 _TRUSTED: Final = [
     "collections.OrderedDict",
     "lightgbm.basic.Booster",
@@ -44,7 +44,7 @@ def fit_baseline(
 ) -> None:
     """Fit the estimator that `settings` names, and store it in `folder`."""
     estimator = _ESTIMATORS[settings.arch](settings.seed).fit(features, targets)
-    skops.io.dump(estimator, folder / _FILE, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    skops.io.dump(estimator, folder / ESTIMATOR, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 class Baseline:
@@ -52,7 +52,7 @@ class Baseline:
 
     def __init__(self, folder: Path) -> None:
         try:
-            self._estimator = skops.io.load(folder / _FILE, trusted=_TRUSTED)
+            self._estimator = skops.io.load(folder / ESTIMATOR, trusted=_TRUSTED)
         except UntrustedTypesFoundException as error:
             raise UserError(f"{folder} holds more than a baseline: {error}") from None
 

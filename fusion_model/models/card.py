@@ -3,14 +3,22 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
-from capture.errors import UserError
+from capture.labels import LABELS
 from capture.stored import Stored
 from fusion_model.inputs.preprocessing import Preprocessing
-from fusion_model.models.settings import Settings
+from fusion_model.inputs.table import ANOMALY
+from fusion_model.models.settings import ARCHITECTURES, BASELINES, Settings
 
 CARD_FILE = "card.json"
+HEAD, ENCODER, WEIGHTS, ESTIMATOR = (
+    "head.tflite",
+    "encoder.tflite",
+    "weights.npz",
+    "estimator.skops",
+)
+NORMAL, MEMORY = "normal.npz", "memory.npz"
 
 
 class Epoch(BaseModel):
@@ -33,6 +41,7 @@ class Card(Stored):
 
     file_name = CARD_FILE
     noun = "model"
+    own_files = (HEAD, ENCODER, WEIGHTS, ESTIMATOR, NORMAL, MEMORY)
 
     feature_schema: int
     settings: Settings
@@ -50,10 +59,23 @@ class Card(Stored):
     typical: list[float]
     """The median benign input vector, against which verdicts are explained."""
 
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.settings.arch not in ARCHITECTURES:
+            raise ValueError(f"there is no architecture {self.settings.arch!r}")
+        if self.classes != [label for label in (*LABELS, ANOMALY) if label in self.classes]:
+            raise ValueError("its classes are not labels in their order")
+        if len(self.typical) != len(self.preprocessing.names):
+            raise ValueError("its inputs are not those of its preprocessing")
+        return self
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         """The card of a finished model whose weights are as they were written."""
         card = super().read(folder)
-        if altered := card.altered_files(folder):
-            raise UserError(f"{folder / altered[0]} is missing or damaged")
+        needed = [ESTIMATOR] if card.settings.arch in BASELINES else [HEAD, WEIGHTS]
+        needed += [ENCODER] * (card.settings.context != "none")
+        found = [name for name in cls.own_files if (folder / name).exists()]
+        for name in dict.fromkeys([*needed, NORMAL, *card.files, *found]):
+            card.intact(folder, name)
         return card

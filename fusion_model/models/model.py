@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Literal, get_args
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from capture.errors import UserError
 from capture.extras import require_extra
 from capture.features import SCHEMA_VERSION
+from capture.output import inside
 from capture.paths import File
+from fusion_model.inputs.series import Summaries
 from fusion_model.inputs.table import Table
 from fusion_model.inputs.windows import Inputs
-from fusion_model.models.card import Card
+from fusion_model.models.card import CARD_FILE, Card
 from fusion_model.models.normal import Floats, Normal
 from fusion_model.models.runtime import Batch, LiteNetwork
 from fusion_model.models.settings import BASELINES
@@ -22,6 +25,8 @@ from fusion_model.models.settings import BASELINES
 BUNDLED: Final = Path(__file__).parents[1] / "bundled"
 EDGE_FOLDER: Final = "edge"
 Tier = Literal["both", "edge", "full"]
+_STILL_OPEN: Final = ("flag=S1", "flag=OTH")
+"""Which of these an open connection has says only whether the capture began before it."""
 _CHUNK_ROWS: Final = 1024
 _SPAN_ROWS: Final = 1 << 16
 """Rows are scaled this many at a time, unless a window of flows links them."""
@@ -52,7 +57,8 @@ class Model:
     def __init__(
         self, folder: Path, card: Card, normal: Normal, screen: "Model | None" = None
     ) -> None:
-        self.folder, self.card, self.normal, self.screen = folder, card, normal, screen
+        self.folder, self.card, self.screen = folder, card, screen
+        self.normal = normal.allowing(np.isin(card.preprocessing.places, _STILL_OPEN))
         self._scorer: Callable[[Batch], NDArray[np.float32]]
         if card.settings.arch in BASELINES:
             require_extra("train", f"a {card.settings.arch} model")
@@ -138,5 +144,26 @@ def load_model(folder: File | None = None) -> Model:
             f"{folder} was trained on feature schema {card.feature_schema}, and this release "
             f"computes schema {SCHEMA_VERSION}; train it again"
         )
-    screen = None if card.screen is None else load_model(folder / EDGE_FOLDER)
-    return Model(folder, card, Normal.read(folder), screen)
+    screen = None if card.screen is None else _edge_of(folder, card)
+    try:
+        model = Model(folder, card, Normal.read(folder), screen)
+        _try_out(model)
+    except (ValueError, LookupError, BadZipFile) as error:
+        raise UserError(f"{folder / CARD_FILE} does not fit the files beside it") from error
+    return model
+
+
+def _edge_of(folder: Path, card: Card) -> Model:
+    edge = load_model(inside(folder, EDGE_FOLDER))
+    history = {"classes", "training_data", "lineage"}
+    if edge.card.model_dump(include=history) != card.model_dump(include=history):
+        raise UserError(f"{edge.folder} is the edge tier of another model")
+    return edge
+
+
+def _try_out(model: Model) -> None:
+    """Judge one row, so that a card of other weights is found before any traffic is read."""
+    row, nowhere = np.array([model.card.typical], np.float32), np.array([-1])
+    model.probabilities(
+        Inputs(row, model.card.settings.context, nowhere, nowhere, Summaries.empty())
+    )

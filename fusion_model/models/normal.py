@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Final, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_model.models.card import NORMAL
+
 Floats = NDArray[np.float32]
-_FILE: Final = "normal.npz"
 _FULLY_EXCUSED, _NOT_EXCUSED = 1.0, 3.0
 """An allowance fades between these sums of excess, in units of a feature's range in training.
 
@@ -55,6 +56,12 @@ class Normal:
             _combined(self.allowances, other.allowances, np.minimum),
         )
 
+    def allowing(self, places: NDArray[np.bool_]) -> "Normal":
+        """The same, with any value from 0 to 1 in range at these places."""
+        anything = np.array([[0], [1]], np.float32)
+        ranges = {name: np.where(places, anything, each) for name, each in self.ranges.items()}
+        return Normal(ranges, self.allowances)
+
     def excess(self, inputs: Floats, services: NDArray[np.str_]) -> Floats:
         """How far each input is above its range, or below if negative. An unknown service has 1."""
         excess = np.ones_like(inputs)
@@ -84,13 +91,13 @@ class Normal:
             for kind, by_service in vars(self).items()
             for service, array in by_service.items()
         }
-        np.savez_compressed(folder / _FILE, allow_pickle=False, **arrays)
+        np.savez_compressed(folder / NORMAL, allow_pickle=False, **arrays)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Undo `write`. A model of public records alone has an empty one."""
         normal = cls()
-        with np.load(folder / _FILE) as arrays:
+        with np.load(folder / NORMAL) as arrays:
             for name, array in arrays.items():
                 kind, service = name.split(".")
                 vars(normal)[kind][service] = array

@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
+from fusion_model.models.card import ENCODER, HEAD
+
 Batch = dict[str, NDArray[Any]]
 """A graph's inputs by name."""
-HEAD_FILE: Final = "head.tflite"
-ENCODER_FILE: Final = "encoder.tflite"
 
 
 @contextmanager
@@ -56,8 +56,8 @@ class LiteNetwork:
     """A network's head and, if it has one, its encoder, which sees each distinct item once."""
 
     def __init__(self, folder: Path, *, has_encoder: bool) -> None:
-        self._head = Graph(folder / HEAD_FILE)
-        self._encoder = Graph(folder / ENCODER_FILE) if has_encoder else None
+        self._head = Graph(folder / HEAD)
+        self._encoder = Graph(folder / ENCODER) if has_encoder else None
 
     def __call__(self, batch: Batch) -> NDArray[np.float32]:
         if self._encoder is not None:

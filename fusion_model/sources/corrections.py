@@ -19,17 +19,22 @@ from fusion_model.inputs.slices import ADDRESS_COLUMNS, slice_seconds
 from fusion_model.inputs.table import Part, merge, with_columns
 from fusion_model.inputs.windows import FLOW_STEPS
 from fusion_model.models.model import Model
-from fusion_model.sources.delimited import read_sheet, simplified
+from fusion_model.progress import Say
+from fusion_model.sources.delimited import read_sheet
+from fusion_model.sources.sheet import simplified
 from powergrid.wiring import Wiring
 
 _COLUMNS: Final = ("incident", "label")
 
 
 def read_corrections(path: Path) -> dict[int, str]:
-    """The true label of each reviewed incident, by its number."""
+    """The true label of each reviewed incident, by its number. A blank one is unreviewed."""
     sheet = read_sheet(path, _COLUMNS)
     assert sheet.header
     numbers, labels = ([*map(simplified, sheet.header)].index(name) for name in _COLUMNS)
+    sheet = sheet.rows(np.asarray(pc.not_equal(sheet.text(labels), "")))
+    if not len(sheet.lines):
+        raise UserError(f"{path} gives no incident a label yet")
     corrections: dict[int, str] = {}
     truths = sheet.mapped(labels, {label: label for label in LABELS}, "label").to_pylist()
     for row, number in enumerate(sheet.numbers({"incident": numbers})["incident"].tolist()):
@@ -41,17 +46,17 @@ def read_corrections(path: Path) -> dict[int, str]:
 
 
 def corrections_part(
-    path: Path, eve: Path, captures: Sequence[File], model: Model, wiring: Wiring | None
+    path: Path, eve: Path, captures: Sequence[File], model: Model, wiring: Wiring | None, warn: Say
 ) -> Part:
     """The slices behind the reviewed incidents. No other traffic gets a label."""
-    corrections, alerts = read_corrections(path), read_eve(eve)
+    corrections, alerts = read_corrections(path), read_eve(eve, warn)
     latest = {alert.incident: alert for alert in alerts}
     if unknown := set(corrections) - set(latest):
         raise UserError(f"{path} names incident {min(unknown)}, which is not in {eve}")
     if sum(alert.status == "new" for alert in alerts) > len(latest):
         raise UserError(f"{eve} repeats incident numbers; give the alerts of one `detect` alone")
     spans, pieces, found = spans_of(alerts), [], set()
-    for table in Feed(model, wiring).read(captures):
+    for table in Feed(model, wiring).read(captures, warn):
         seconds, labels = slice_seconds(table.rows), np.full(len(table), "benign", object)
         current = [
             n for n in corrections if spans[n][0] <= seconds[-1] and seconds[0] <= spans[n][1]

@@ -5,9 +5,8 @@ import lzma
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, NoReturn
+from typing import Final
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from pandas.io.common import get_handle
 
 from capture.errors import UserError
+from fusion_model.sources.sheet import NUMBER, Sheet, is_numbering, simplified
 
 MOST_CHARACTERS: Final = 2_000_000_000
 _FEWEST_COLUMNS: Final = 20
@@ -26,69 +26,7 @@ _EMPTY_OR_COMMENT: Final = rf'^([%#]|[{_SEPARATORS} "\r\x1a]*$)'
 _SPREADSHEET_ERROR: Final = rf"^#[^\sa-z,;|]*[{_SEPARATORS}]"
 """A first cell such as #N/A or #REF! is a spreadsheet's, and its row is data."""
 _NEWLINE: Final = pa.scalar("\n", pa.large_string())
-_MISSING: Final = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none"])
-_NUMBER: Final = r"^[+-]?(inf|infinity|nan|(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)$"
-
-
-def simplified(name: str) -> str:
-    """A header or label with only its letters and digits, in lower case."""
-    return re.sub(r"[^a-z0-9]", "", name.lower())
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The cells of a file's data rows. `header` is None if the file has none."""
-
-    path: Path
-    header: list[str] | None
-    columns: list[pa.ChunkedArray]
-    lines: NDArray[np.int64]
-
-    def fail(self, row: int, cause: str) -> NoReturn:
-        """Refuse the file for a fault in one row."""
-        raise UserError(f"{self.path}, line {self.lines[row]}: {cause}")
-
-    def numbers(self, places: dict[str, int]) -> dict[str, NDArray[np.float32]]:
-        """The columns at `places` as numbers, with NaN for a missing one."""
-        texts = {name: self.columns[place] for name, place in places.items()}
-        has_point = any(pc.any(pc.match_substring(text, ".")).as_py() for text in texts.values())
-        numbers = {}
-        for name, cells in texts.items():
-            text = pc.ascii_lower(cells)
-            # A comma is a decimal mark only in a file that has no decimal points.
-            text = text if has_point else pc.replace_substring(text, ",", ".")
-            text = pc.if_else(pc.is_in(text, _MISSING), "nan", text)
-            try:
-                numbers[name] = text.cast(pa.float64()).to_numpy().astype(np.float32)
-            except pa.ArrowInvalid:
-                row = pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py()
-                cell = cells[row].as_py()
-                hint = "; use one decimal mark and no thousands separator" if "," in cell else ""
-                column = self.header[places[name]] if self.header else name
-                self.fail(row, f"{column} is {cell[:40]!r}, not a plain number{hint}")
-        return numbers
-
-    def labels(self, place: int | None, label_of: dict[str, str]) -> dict[str, pa.Array]:
-        """The columns `kind` and `label`, or none if the file is not labelled."""
-        cells = [] if place is None else self.columns[place].unique().to_pylist()
-        words = {simplified(cell) for cell in cells if any(map(str.isalnum, cell))}
-        if place is None or words <= {"nolabel", "needmanuallabel"}:
-            return {}
-        return {
-            "kind": self.mapped(place, {kind: kind for kind in label_of}, "label"),
-            "label": self.mapped(place, label_of, "label"),
-        }
-
-    def mapped(self, place: int, meanings: dict[str, str], what: str) -> pa.Array:
-        """The column at `place`, translated by `meanings` whatever its case and punctuation."""
-        meanings = {simplified(spelling): meaning for spelling, meaning in meanings.items()}
-        coded = self.columns[place].combine_chunks().dictionary_encode()
-        spellings = coded.dictionary.to_pylist()
-        for code, spelling in enumerate(spellings):
-            if simplified(spelling) not in meanings:
-                cause = f"unknown {what} {spelling[:40]!r}" if spelling else f"no {what}"
-                self.fail(pc.index(coded.indices, code).as_py(), cause)
-        return pa.array([meanings[simplified(each)] for each in spellings]).take(coded.indices)
+_RAGGED: Final = re.compile(r"Row #(\d+): Expected \d+ columns, got (\d+)")
 
 
 def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
@@ -108,9 +46,9 @@ def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
     attributes = [line.split()[1] for line in top[:start] if _is_attribute(line)]
     header: list[str] | None = [name.strip("'\"") for name in attributes] or None
     body = filled[start:]
-    if first == [str(place) for place in range(len(first))]:
+    if is_numbering(first):
         body = body[1:]
-    elif not any(re.match(_NUMBER, cell.lower()) for cell in first):
+    elif not any(re.match(NUMBER, cell.lower()) for cell in first):
         # Files joined end to end repeat their header.
         differs = pc.not_equal(text, top[start]).to_numpy(zero_copy_only=False)
         header, body = first, body[differs[body]]
@@ -166,26 +104,21 @@ def _parse(
     path: Path, body: pa.Buffer, lines: NDArray[np.int64], separator: str, width: int
 ) -> list[pa.ChunkedArray]:
     names = [str(place) for place in range(width)]
-    ragged = []
-
-    def note(row: pyarrow.csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "error"
-
     try:
-        reader = pyarrow.csv.open_csv(
+        # No Python callback: Arrow's threads can drop one as the interpreter ends, and abort it.
+        columns = pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=note),
+            pyarrow.csv.ParseOptions(delimiter=separator),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-        blocks = [[pc.utf8_trim(cells, " '\"\t\xa0") for cells in each.columns] for each in reader]
+        ).columns
     except pa.ArrowInvalid as error:
-        if not ragged:
+        if not (ragged := _RAGGED.search(str(error))):
             raise UserError(f"cannot read {path}: {error}") from None
-        line, found = lines[min(ragged[0].number, len(lines)) - 1], ragged[0].actual_columns
-        raise UserError(f"{path}, line {line}: {found} fields where {width} are due") from None
-    columns = [pa.chunked_array(pieces) for pieces in zip(*blocks, strict=True)]
+        line = lines[min(int(ragged[1]), len(lines)) - 1]
+        raise UserError(f"{path}, line {line}: {ragged[2]} fields where {width} are due") from None
+    for place in range(width):
+        columns[place] = pc.utf8_trim(columns[place], " '\"\t\xa0")
     if len(columns[0]) != len(lines):
         raise UserError(f"{path} has a quotation mark that is never closed, or a stray line break")
-    return columns
+    return list(columns)

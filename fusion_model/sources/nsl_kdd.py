@@ -4,15 +4,26 @@ from typing import Final
 
 from capture.errors import UserError
 from capture.features import CATEGORIES, names
-from capture.labels import LABELS
 from fusion_model.inputs.schema import NUMERIC_GROUPS
-from fusion_model.inputs.table import ANOMALY, Table
-from fusion_model.sources.delimited import Sheet, simplified
+from fusion_model.inputs.table import Table
+from fusion_model.sources.feature_columns import place_features, refuse_unplaced
+from fusion_model.sources.label_columns import read_labels
+from fusion_model.sources.sheet import Sheet
 
 _HEADER_FEATURES: Final = names("kdd")
-_CONTENT_FEATURES: Final = 13
-_FEATURES: Final = len(_HEADER_FEATURES) + _CONTENT_FEATURES
-_LABEL_HEADERS: Final = ("label", "labels", "class", "attack", "attacktype", "outcome", "target")
+_CONTENT_FEATURES: Final = (
+    "hot num_failed_logins logged_in num_compromised root_shell su_attempted num_root "
+    "num_file_creations num_shells num_access_files num_outbound_cmds is_host_login is_guest_login"
+)
+_CONTENT_AT: Final = _HEADER_FEATURES.index("count")
+_COLUMNS: Final = (
+    *_HEADER_FEATURES[:_CONTENT_AT], *_CONTENT_FEATURES.split(), *_HEADER_FEATURES[_CONTENT_AT:],
+)  # fmt: skip
+_HEADERS: Final = {name: name for name in _COLUMNS} | {
+    "protocol": "protocol_type",
+    "is_hot_login": "is_host_login",
+}
+_FEWEST_FEATURES: Final = 15
 _KINDS: Final = {
     "benign": "normal",
     "dos": "apache2 back land mailbomb neptune pod processtable smurf teardrop udpstorm",
@@ -20,45 +31,46 @@ _KINDS: Final = {
     "r2l": "ftp_write guess_passwd httptunnel imap multihop named phf sendmail snmpgetattack "
     "snmpguess spy warezclient warezmaster worm xlock xsnoop",
     "u2r": "buffer_overflow loadmodule perl ps rootkit sqlattack xterm",
-    ANOMALY: "attack",
 }
-_LABEL_OF: Final = {
-    kind: label for label in (*LABELS, ANOMALY) for kind in (label, *_KINDS.get(label, "").split())
-}
+_LABEL_OF: Final = {kind: label for label, kinds in _KINDS.items() for kind in kinds.split()}
 _RARE_SERVICES: Final = ("harvest", "pm_dump")
 
 
 def is_nsl_kdd(sheet: Sheet) -> bool:
-    """Whether the sheet's header, or failing that its second column, is NSL-KDD's."""
+    """Whether the sheet's header, or failing that its width, is NSL-KDD's."""
     if sheet.header is not None:
-        return "dsthostsrvcount" in map(simplified, sheet.header)
-    return _FEATURES <= len(sheet.columns) <= _FEATURES + 2
+        return len(place_features(sheet, _HEADERS)[0]) >= _FEWEST_FEATURES
+    return len(_COLUMNS) <= len(sheet.columns) - _row_numbers(sheet) <= len(_COLUMNS) + 2
 
 
 def read_nsl_kdd(sheet: Sheet) -> Table:
     """The 28 features that headers can give. The content features and the difficulty stay out."""
-    places, label_place = _places(sheet)
+    places, spare = _places(sheet)
     numbers = sheet.numbers({name: places[name] for name in NUMERIC_GROUPS["kdd"]})
     known = CATEGORIES | {"service": (*CATEGORIES["service"], *_RARE_SERVICES)}
     columns = {
         name: sheet.mapped(places[name], {each: each for each in values}, name)
         for name, values in known.items()
     }
-    return Table.of_records(
-        numbers, **columns, **sheet.labels(label_place, _LABEL_OF), source="nsl-kdd"
-    )
+    labels = read_labels(sheet, spare, _LABEL_OF)
+    return Table.of_records(numbers, **columns, **labels, source="nsl-kdd")
 
 
-def _places(sheet: Sheet) -> tuple[dict[str, int], int | None]:
+def _places(sheet: Sheet) -> tuple[dict[str, int], list[int]]:
     if sheet.header is None:
-        before = _HEADER_FEATURES.index("count")
-        places = {
-            name: place if place < before else place + _CONTENT_FEATURES
-            for place, name in enumerate(_HEADER_FEATURES)
-        }
-        return places, _FEATURES if len(sheet.columns) > _FEATURES else None
-    header = [simplified(name) for name in sheet.header]
-    if lacking := [name for name in _HEADER_FEATURES if simplified(name) not in header]:
+        if not is_nsl_kdd(sheet):
+            raise UserError(f"{sheet.path} has {len(sheet.columns)} columns, and NSL-KDD 41 to 43")
+        first = _row_numbers(sheet)
+        places = {name: place for place, name in enumerate(_COLUMNS, first)}
+        return places, [*range(first + len(_COLUMNS), len(sheet.columns))][:1]
+    places, spare = place_features(sheet, _HEADERS)
+    lacking = [name for name in _HEADER_FEATURES if name not in places]
+    refuse_unplaced(sheet, spare, _HEADERS, lacking)
+    if lacking:
         raise UserError(f"{sheet.path} lacks the NSL-KDD column {lacking[0]}")
-    label = next((header.index(name) for name in _LABEL_HEADERS if name in header), None)
-    return {name: header.index(simplified(name)) for name in _HEADER_FEATURES}, label
+    return places, spare
+
+
+def _row_numbers(sheet: Sheet) -> int:
+    """1 if a column comes before the duration, as pandas' index does, and otherwise 0."""
+    return int(len(sheet.columns) > 2 and sheet.is_numeric(1) and not sheet.is_numeric(2))

@@ -10,7 +10,8 @@ from fusion_model.inputs.table import Part
 from fusion_model.sources.cic import read_cic
 from fusion_model.sources.delimited import read_sheet
 from fusion_model.sources.nsl_kdd import is_nsl_kdd, read_nsl_kdd
-from fusion_model.sources.runs import dataset_parts, file_parts, run_part
+from fusion_model.sources.runs import dataset_parts, parquet_names, run_part, slice_parts
+from fusion_model.sources.sheet import Sheet, read_parquet_sheet, simplified
 
 
 def open_data(paths: Files) -> list[Part]:
@@ -30,7 +31,7 @@ def _open(path: Path) -> list[Part]:
     if not path.exists():
         raise UserError(f"{path} does not exist")
     if path.is_file():
-        return file_parts(path) if path.suffix.lower() == ".parquet" else [_text_part(path)]
+        return _file_parts(path)
     if (path / INDEX).exists() or (path / RUNS).is_dir():
         return dataset_parts(path)
     if any((path / name).exists() for name in (MANIFEST, CAPTURE, FLOWS)):
@@ -43,8 +44,22 @@ def _open(path: Path) -> list[Part]:
     return [part for each in inside for part in _open(each)]
 
 
-def _text_part(path: Path) -> Part:
-    sheet = read_sheet(path)
+def _file_parts(path: Path) -> list[Part]:
+    is_parquet = path.suffix.lower() in (".parquet", ".pq", ".parq")
+    if is_parquet and _is_own(names := parquet_names(path)):
+        return slice_parts(path, names, None)
+    sheet = read_parquet_sheet(path) if is_parquet else read_sheet(path)
+    if sheet.header and _is_own(sheet.header):
+        return slice_parts(path, sheet.header, sheet)
+    return [_records_part(sheet)]
+
+
+def _is_own(header: list[str]) -> bool:
+    return "slicestart" in map(simplified, header)
+
+
+def _records_part(sheet: Sheet) -> Part:
+    path = sheet.path
     if is_nsl_kdd(sheet):
         records = read_nsl_kdd(sheet)
         return Part(path.name, "nsl-kdd", lambda: records)

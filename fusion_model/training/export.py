@@ -6,31 +6,31 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from fusion_model.models.card import ENCODER, HEAD, WEIGHTS
 from fusion_model.models.model import Model
-from fusion_model.models.runtime import ENCODER_FILE, HEAD_FILE, native_logs_hidden
+from fusion_model.models.runtime import native_logs_hidden
 from fusion_model.training.backend import freeze, keras, tf
 from fusion_model.training.networks import Network, build_network, joined
 
-_WEIGHTS_FILE: Final = "weights.npz"
 _HEAD_BATCH: Final = 64
 _ENCODER_BATCH: Final = 16
 
 
 def export(network: Network, folder: Path, *, int8: bool) -> None:
     """Write the head, which then gives probabilities, the encoder, and the weights for Keras."""
-    np.savez(folder / _WEIGHTS_FILE, *joined(network).get_weights())
+    np.savez(folder / WEIGHTS, *joined(network).get_weights())
     head, encoder = network
     probabilities = keras.Model(head.input, keras.layers.Softmax()(head.output))
-    (folder / HEAD_FILE).write_bytes(_convert(probabilities, _HEAD_BATCH, int8))
+    (folder / HEAD).write_bytes(_convert(probabilities, _HEAD_BATCH, int8))
     if encoder is not None:
         items = keras.Input(encoder.input.shape[1:], name="items")
         named = keras.Model({"items": items}, encoder(items))
-        (folder / ENCODER_FILE).write_bytes(_convert(named, _ENCODER_BATCH, int8))
+        (folder / ENCODER).write_bytes(_convert(named, _ENCODER_BATCH, int8))
 
 
 def stored_weights(model: Model) -> list[NDArray[Any]]:
     """A stored model's weights, in Keras's order."""
-    with np.load(model.folder / _WEIGHTS_FILE) as weights:
+    with np.load(model.folder / WEIGHTS) as weights:
         return list(weights.values())
 
 

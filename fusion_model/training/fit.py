@@ -13,7 +13,7 @@ import numpy as np
 
 from capture.errors import UserError
 from capture.features import SCHEMA_VERSION
-from capture.output import claim_folder, whole_file
+from capture.output import new_folder, whole_file
 from fusion_model.inputs.preprocessing import Preprocessing
 from fusion_model.inputs.table import Part, Table
 from fusion_model.models.card import CARD_FILE, Card, Epoch
@@ -49,17 +49,12 @@ def fit_model(
     parts: Sequence[Part], out: Path, settings: Settings, report: Say = silently
 ) -> Model:
     """Train into the folder `out`, or resume the same training that was interrupted there."""
-    check_free(out)
-    data = split_data(parts, settings, report).with_classes()
-    tiers = tier_settings(settings, has_slices=bool(data.validation_runs))
-    recipes = [Recipe(each, fit_preprocessing(data.training, each)) for each in tiers]
-    return fit_tiers(data, out, recipes, report)
-
-
-def check_free(out: Path) -> None:
-    """Refuse a folder that is in use before any time is spent, and leave no empty one behind."""
-    if out.exists() and (not (out / _UNFINISHED).exists() or (out / CARD_FILE).exists()):
-        claim_folder(out)
+    with new_folder(out, CARD_FILE, resumable=True) as work:
+        data = split_data(parts, settings, report).with_classes()
+        tiers = tier_settings(settings, has_slices=bool(data.validation_runs))
+        recipes = [Recipe(each, fit_preprocessing(data.training, each)) for each in tiers]
+        fit_tiers(data, work, recipes, report)
+    return load_model(out)
 
 
 def tier_settings(settings: Settings, *, has_slices: bool) -> list[Settings]:
@@ -72,8 +67,8 @@ def tier_settings(settings: Settings, *, has_slices: bool) -> list[Settings]:
     return [settings, settings_for("edge", **shared)]
 
 
-def fit_tiers(data: TrainingData, out: Path, recipes: list[Recipe], report: Say) -> Model:
-    """Train the model and any edge tier, choose their thresholds, and finish the folder."""
+def fit_tiers(data: TrainingData, out: Path, recipes: list[Recipe], report: Say) -> None:
+    """Train the model and any edge tier, choose their thresholds, and finish the work folder."""
     _claim(out, recipes, data)
     folders = [out, out / EDGE_FOLDER][: len(recipes)]
     tiers = [_fit(data, *each, report) for each in zip(folders, recipes, strict=True)]
@@ -94,7 +89,6 @@ def fit_tiers(data: TrainingData, out: Path, recipes: list[Recipe], report: Say)
         tier.card.write(tier.folder)
     for leftover in (*(folder / _CHECKPOINT for folder in folders), out / _UNFINISHED):
         leftover.unlink(missing_ok=True)
-    return load_model(out)
 
 
 def _claim(out: Path, recipes: list[Recipe], data: TrainingData) -> None:
@@ -108,7 +102,7 @@ def _claim(out: Path, recipes: list[Recipe], data: TrainingData) -> None:
             scratch.write_text(job)
     elif marker.read_text() != job:
         raise UserError(
-            f"{out} holds an unfinished training with other data or settings; "
+            f"{out.parent} holds an unfinished training with other data or settings; "
             "repeat that command to resume it, or choose another folder"
         )
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Final
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +64,11 @@ class Loop:
         history: list[Epoch] = []
         best = model.get_weights()
         if checkpoint and checkpoint.exists():
-            history, best = _restore(checkpoint, self._variables, len(best))
-            report(f"resuming after epoch {len(history)}")
+            try:
+                history, best = _restore(checkpoint, self._variables, len(best))
+                report(f"resuming after epoch {len(history)}")
+            except (BadZipFile, EOFError, ValueError):
+                report(f"{checkpoint} is damaged, so training starts again")
         while len(history) < settings.epochs and _flat_epochs(history) < settings.patience:
             epoch = self._epoch(history)
             if not math.isfinite(epoch.validation_loss):

@@ -13,8 +13,8 @@ from fusion_model.inputs.matrix import Matrix
 from fusion_model.inputs.schema import CATEGORICAL
 from fusion_model.inputs.series import Summaries
 from fusion_model.inputs.table import Table
+from fusion_model.models.card import MEMORY
 
-_FILE: Final = "memory.npz"
 _TEXTS: Final = ("label", "source", *CATEGORICAL)
 _THREE_DIGITS: Final = np.uint32(0xFFFFE000)
 """Keeps a float's top ten bits of precision, which halves the file."""
@@ -25,7 +25,7 @@ def write_memory(table: Table, folder: Path) -> None:
     keys = table.values("series_key", -1)
     summaries = table.summaries.behind(keys)
     np.savez_compressed(
-        folder / _FILE,
+        folder / MEMORY,
         allow_pickle=False,
         names=np.array(table.numbers.names),
         numbers=(table.numbers.values.view(np.uint32) & _THREE_DIGITS).view(np.float32),
@@ -40,9 +40,9 @@ def write_memory(table: Table, folder: Path) -> None:
 
 def read_memory(folder: Path) -> Table | None:
     """Undo `write_memory`. A model of public records alone has none."""
-    if not (folder / _FILE).exists():
+    if not (folder / MEMORY).exists():
         return None
-    with np.load(folder / _FILE) as stored:
+    with np.load(folder / MEMORY) as stored:
         rows = {name: stored[name] for name in (*_TEXTS, "series_key", "follows", "context_only")}
         return Table(
             pa.table(rows | {"remembered": np.ones(len(rows["label"]), bool)}),

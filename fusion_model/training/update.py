@@ -10,7 +10,7 @@ from fusion_model.inputs.table import Part, merge
 from fusion_model.models.model import Model
 from fusion_model.models.settings import BASELINES, changed
 from fusion_model.progress import Say
-from fusion_model.training.fit import Recipe, check_free, fit_tiers
+from fusion_model.training.fit import Recipe, fit_tiers
 from fusion_model.training.growth import Growth
 from fusion_model.training.memory import read_memory
 from fusion_model.training.preprocess import extended, fit_preprocessing
@@ -23,11 +23,10 @@ _GROWING: Final = ("mcdfn", "edge")
 
 def update_model(
     base: Model, parts: Sequence[Part], out: Path, choices: dict[str, Any], report: Say
-) -> Model:
-    """Write the updated model to `out`. `choices` that are not None replace the defaults."""
+) -> None:
+    """Write the updated model into `out`. `choices` that are not None replace the defaults."""
     if base.card.settings.arch in BASELINES:
         raise UserError(f"a {base.card.settings.arch} model cannot be updated; train it again")
-    check_free(out)
     tiers = [tier for tier in (base, base.screen) if tier]
     settings = [changed(changed(tier.card.settings, _DEFAULTS), choices) for tier in tiers]
     data = split_data(parts, settings[0], report)
@@ -48,4 +47,4 @@ def update_model(
             preprocessing = extended(preprocessing, fit_preprocessing(data.training, chosen))
         growth = Growth(tier, preprocessing, data.classes)
         recipes.append(Recipe(chosen, preprocessing, growth, lineage=(*tier.card.lineage, note)))
-    return fit_tiers(data, out, recipes, report)
+    fit_tiers(data, out, recipes, report)

@@ -1,11 +1,11 @@
 """`gridrange adapt`."""
 
-import sys
 from typing import Annotated
 
 from typer import Argument, Option
 
 from gridrange.options import ModelOption, OutModel, WiringOption
+from gridrange.terminal import remark, say, warn
 
 _SHOWN = 10
 
@@ -23,10 +23,11 @@ def command(
     from gridrange.workflows.adapt import adapt
 
     done = adapt(captures, out, model=model, wiring=wiring, all_normal=all_normal)
-    print(f"Read {done.slices:,} slices in {done.seconds:,} s, with {done.alerts_before} alerts.")
+    warn(done.warnings)
+    say(f"Read {done.slices:,} slices in {done.seconds:,} s, with {done.alerts_before} alerts.")
     for service, allowed in done.allowances.items():
-        print(f"{service} that looks like this site's is less readily called {', '.join(allowed)}.")
-    print(
+        say(f"{service} that looks like this site's is less readily called {', '.join(allowed)}.")
+    say(
         f"What the site does less often than every {done.seconds / 3:,.0f} s may be missing from "
         f"the capture, so up to {done.unexcluded_alerts_per_day:,.0f} false alerts a day cannot be "
         "ruled out. An attack that lasted throughout would have passed for normal."
@@ -35,5 +36,5 @@ def command(
         fate = "are now normal too" if all_normal else "were left out (--all-normal learns them)"
         lines = [f"warning: the capture may hold an attack. These {len(found)} incidents {fate}:"]
         lines += [*map(str, found[:_SHOWN]), *["..."] * (len(found) > _SHOWN)]
-        print("\n  ".join(lines), file=sys.stderr)
-    print(f"The adapted model is in {out}")
+        remark("\n  ".join(lines))
+    say(f"The adapted model is in {out}")

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gridrange.terminal import say
+
 
 def command(
     dataset: Annotated[Path, typer.Argument(help="A dataset's folder.")],
@@ -16,5 +18,5 @@ def command(
 
     with progress_bar() as progress:
         result = audit(dataset, progress=progress)
-    typer.echo(result.model_dump_json() if as_json else repr(result))
+    say(result.model_dump_json() if as_json else repr(result))
     raise typer.Exit(not result.passed)

@@ -6,6 +6,7 @@ from typer import Option
 
 from fusion_model.federation import LOOPBACK
 from gridrange.options import Epochs, LearningRate, MaxRows, Seed, Tls, Units
+from gridrange.terminal import remark, say
 
 
 def command(
@@ -21,11 +22,10 @@ def command(
     units: Units = None,
 ) -> None:
     """Average the updates of sites that train together with `gridrange federate`."""
-    from fusion_model.progress import to_stderr
     from gridrange.workflows.coordinate import coordinate
 
     done = coordinate(
-        sites, listen=listen, tls=tls, patience_s=patience, arch=arch, progress=to_stderr,
+        sites, listen=listen, tls=tls, patience_s=patience, arch=arch, progress=remark,
         seed=seed, epochs=epochs, max_rows=max_rows, learning_rate=learning_rate, units=units,
     )  # fmt: skip
-    print(f"{done.finished} of {done.joined} sites have the model, after {done.rounds:,} rounds")
+    say(f"{done.finished} of {done.joined} sites have the model, after {done.rounds:,} rounds")

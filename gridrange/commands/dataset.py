@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gridrange.terminal import say, warn
+
 
 def command(
     campaign: Annotated[str, typer.Argument(help="A built-in campaign, or a YAML file.")],
@@ -33,5 +35,6 @@ def command(
             campaign, out, jobs=jobs, scheduler=scheduler, nsl_kdd=nsl_kdd or (), csv=csv,
             extract_again=extract_again, engine=engine, network=network, progress=progress,
         )  # fmt: skip
-    typer.echo(repr(result.audit))
-    typer.echo(dataset_summary(result.index, result.folder))
+    warn(result.repairs)
+    say(repr(result.audit))
+    say(dataset_summary(result.index, result.folder))

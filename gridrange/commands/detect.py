@@ -1,15 +1,14 @@
 """`gridrange detect`."""
 
-import signal
 import sys
 from pathlib import Path
-from threading import Event
 from typing import Annotated
 
 from typer import Argument, Option
 
 from capture.flows import MAX_FLOWS
 from gridrange.options import ModelOption, WiringOption
+from gridrange.terminal import remark, stop_on_signals, warn
 
 
 def command(
@@ -28,20 +27,15 @@ def command(
     max_flows: Annotated[int, Option(help="Size of the flow table.")] = MAX_FLOWS,
 ) -> None:
     """Raise alerts, as Suricata EVE JSON, on captures, a pipe or an interface."""
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signals()
     _keep_pandas_out()
 
     from fusion_model.alerts import Alert
-    from fusion_model.progress import to_stderr
     from gridrange.workflows.detect import detect
 
     def show(alert: Alert) -> None:
-        if output is None:
-            print(alert.eve_line(), end="", flush=True)
         if alert.status == "new":
-            to_stderr(str(alert))
+            remark(str(alert))
 
     result = detect(
         captures or (),
@@ -49,16 +43,15 @@ def command(
         model=model,
         tier=tier,
         wiring=wiring,
-        output=output,
+        output=output or "-",
         max_flows=max_flows,
         on_alert=show,
-        progress=to_stderr,
+        progress=remark,
         stop=stop,
     )
-    for warning in result.warnings:
-        to_stderr(f"warning: {warning}")
+    warn(result.warnings)
     counts = f"{result.packets:,} packets, {result.slices:,} slices, {result.dropped:,} dropped"
-    to_stderr(f"incidents: {len(result.alerts)} ({counts})")
+    remark(f"incidents: {len(result.alerts)} ({counts})")
 
 
 def _keep_pandas_out() -> None:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
+from gridrange.terminal import remark, say
+
 
 def command(
     out: Annotated[Path, Option(help="Folder for the files.")] = Path("nsl-kdd"),
@@ -13,7 +15,7 @@ def command(
     ] = None,
 ) -> None:
     """Download NSL-KDD, or take a local copy, and check its hashes."""
-    from fusion_model.progress import to_stderr
     from gridrange.workflows.download import download
 
-    print(*download(out, origin=origin, progress=to_stderr), sep="\n")
+    for path in download(out, origin=origin, progress=remark):
+        say(path)

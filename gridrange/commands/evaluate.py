@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from gridrange.options import Data
+from gridrange.terminal import say
 
 
 def command(
@@ -25,6 +26,6 @@ def command(
         model, data, tier=tier, wiring=wiring, predictions=predictions, report=report
     )
     if as_json:
-        print(evaluation.model_dump_json())
+        say(evaluation.model_dump_json())
     else:
         print_listings(evaluation.listings(), evaluation.notes)

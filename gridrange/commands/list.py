@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from gridrange.terminal import say
+
 
 def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print only the names, as JSON.")] = False,
@@ -16,11 +18,11 @@ def command(
 
     names = list_names()
     if as_json:
-        typer.echo(json.dumps(names))
+        say(json.dumps(names))
         return
-    typer.echo("Scenarios")
+    say("Scenarios")
     for name in names["scenarios"]:
-        typer.echo(f"  {name:<24}{load_scenario(name).description}")
-    typer.echo("\nGrids")
+        say(f"  {name:<24}{load_scenario(name).description}")
+    say("\nGrids")
     for name in names["grids"]:
-        typer.echo(f"  {name:<24}{import_module(f'testbed.topologies.{name}').__doc__}")
+        say(f"  {name:<24}{import_module(f'testbed.topologies.{name}').__doc__}")

@@ -1,12 +1,12 @@
 """`gridrange run`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gridrange.options import ModelOption
+from gridrange.terminal import remark, say
 
 
 def command(
@@ -32,15 +32,15 @@ def command(
 
     def show(alert: Alert, words: str) -> None:
         if alert.status == "new":
-            print(f"ALERT {words}", flush=True)
+            say(f"ALERT {words}")
 
     with progress_bar() as progress:
         result = run(
             scenario, grid=grid, size=size, seed=seed, duration=duration, out=out, model=model,
             engine=engine, network=network,
-            on_remark=lambda remark: print(remark, file=sys.stderr),
+            on_remark=remark,
             on_alert=show, progress=progress,
         )  # fmt: skip
-    typer.echo(summary(result.manifest, result.folder))
+    say(summary(result.manifest, result.folder))
     if warning := loss_warning(result.manifest):
-        typer.secho(warning, fg="red", bold=True, err=True)
+        remark(warning)

@@ -2,11 +2,11 @@
 
 import json
 
-import typer
+from gridrange.terminal import say
 
 
 def command() -> None:
     """Print the JSON Schema of scenario files."""
     from gridrange.workflows.schema import schema
 
-    typer.echo(json.dumps(schema(), indent=1))
+    say(json.dumps(schema(), indent=1))

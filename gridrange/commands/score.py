@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from gridrange.terminal import say, warn
+
 
 def command(
     run: Annotated[Path, Argument(help="A run's folder.")],
@@ -20,7 +22,8 @@ def command(
     from gridrange.workflows.score import score
 
     result = score(run, alerts, any_label=any_label)
+    warn(result.warnings)
     if as_json:
-        print(result.model_dump_json())
+        say(result.model_dump_json())
     else:
         print_listings(detection_listings(result), [])

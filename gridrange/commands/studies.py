@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from gridrange.options import Data
+from gridrange.terminal import remark, say
 
 _STUDIES = "comparison, learning-rate, ablations, throughput, fusion, origin or unseen-attacks"
 
@@ -28,7 +29,6 @@ def command(
 ) -> None:
     """Rerun the published studies at a size of your choice. Repeat the command to resume."""
     from fusion_model.evaluation.page import print_listings
-    from fusion_model.progress import to_stderr
     from gridrange.workflows.studies import studies, study_listings
 
     results = studies(
@@ -42,9 +42,9 @@ def command(
         folds=folds,
         seed=seed,
         settings=dict(change.partition("=")[::2] for change in changes or ()),
-        progress=to_stderr,
+        progress=remark,
     )
     if as_json:
-        print(json.dumps(results))
+        say(json.dumps(results))
     else:
         print_listings(study_listings(results), [])

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from gridrange.options import Data, Epochs, LearningRate, MaxRows, OutModel, Seed, Units
+from gridrange.terminal import remark, say
 
 _ARCHITECTURES = "mcdfn, cnn-lstm, cnn, lstm, edge, svm, random-forest, knn or lightgbm."
 
@@ -28,7 +29,6 @@ def command(
     int8: Annotated[bool, Option("--int8", help="Quantise the network.")] = False,
 ) -> None:
     """Train a detector. Repeat the command to resume it after an interruption."""
-    from fusion_model.progress import to_stderr
     from gridrange.workflows.train import train
 
     model = train(
@@ -36,7 +36,7 @@ def command(
         out,
         arch=arch,
         seed=seed,
-        progress=to_stderr,
+        progress=remark,
         epochs=epochs,
         max_rows=max_rows,
         batch_size=batch_size,
@@ -48,4 +48,4 @@ def command(
         false_positives=false_positives,
         int8=int8 or None,
     )
-    print(f"{arch} for {', '.join(model.card.classes)} is in {out}")
+    say(f"{arch} for {', '.join(model.card.classes)} is in {out}")

@@ -14,6 +14,7 @@ from gridrange.options import (
     Seed,
     WiringOption,
 )
+from gridrange.terminal import remark, say
 
 
 def command(
@@ -34,13 +35,12 @@ def command(
     learning_rate: LearningRate = None,
 ) -> None:
     """Teach a copy of a model new runs, or an operator's corrections of its alerts."""
-    from fusion_model.progress import to_stderr
     from gridrange.workflows.update import update
 
     updated = update(
         data or (), out=out, model=model,
         corrections=corrections, alerts=alerts, captures=capture or (), wiring=wiring,
         seed=seed, epochs=epochs, max_rows=max_rows, learning_rate=learning_rate,
-        progress=to_stderr,
+        progress=remark,
     )  # fmt: skip
-    print(f"The updated model, for {', '.join(updated.card.classes)}, is in {out}")
+    say(f"The updated model, for {', '.join(updated.card.classes)}, is in {out}")

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from gridrange.terminal import say
+
 
 def command(
     run: Annotated[Path, typer.Argument(help="The folder of a run, finished or still going.")],
@@ -17,5 +19,5 @@ def command(
     from gridrange.workflows.view import view
 
     with view(run, port=port) as server, suppress(KeyboardInterrupt):
-        typer.echo(f"Open {server.url} (Ctrl-C stops)")
+        say(f"Open {server.url} (Ctrl-C stops)")
         server.serve_forever()

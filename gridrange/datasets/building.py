@@ -8,7 +8,6 @@ from pathlib import Path
 
 from capture.dataset.index import RUNS
 from capture.errors import UserError
-from capture.runs import Manifest
 from gridrange.datasets.campaign import Job
 from gridrange.datasets.workers import Workers
 from gridrange.progress import Report
@@ -17,16 +16,6 @@ ATTEMPTS = 3
 UNFINISHED = ".unfinished"
 _START_UP_S = 300  # what starting a world costs, in simulated seconds
 _LEAST_FREE_BYTES = 20 << 20
-
-
-def missing_runs(folder: Path, jobs: list[Job]) -> list[Job]:
-    """The jobs that are not done yet. A run that is there must be the one that was planned."""
-    wanted = {job.member.id: job for job in jobs}
-    for run in (folder / RUNS).glob("[!.]*"):
-        job = wanted.pop(run.name, None)
-        if job is None or Manifest.read(run).plan != job.plan.model_dump(mode="json"):
-            raise UserError(f"{run} is from another campaign; choose another folder")
-    return list(wanted.values())
 
 
 def make_runs(

@@ -9,15 +9,28 @@ from capture.dataset.findings import Audit
 from capture.dataset.index import CARD, SPLITS, Index
 from capture.dataset.tables import ROWS_PER_ATTACK_SECOND
 from capture.labels import LABELS
-from capture.output import whole_file
+from capture.output import own_folder, whole_file
+from capture.stored import sha256
 from fusion_model.evaluation.page import Listing, html_page
 
+_PASSED = "Audit: passed"
 _NOTES = (
     "Every row is one second of one flow in an emulated grid. Labels come from the provenance of "
     "its packets. No row comes from a real network, and none holds personal data.",
     f"The tables keep at most {ROWS_PER_ATTACK_SECOND} rows of an attack each second, and `weight` "
     "says how many each stands for. The runs' own flows.parquet files have them all.",
 )
+
+
+def correct_card(folder: Path, index: Index, audit: Audit) -> None:
+    """Bring a finished dataset's card up to date with an audit, unless both say that it passed."""
+    if not index.is_intact(folder, CARD):
+        return
+    if not audit.passed or f">{_PASSED}<" not in (folder / CARD).read_text("utf-8"):
+        with own_folder(folder):
+            write_card(folder, index, audit)
+            index.files[CARD] = sha256(folder / CARD)
+            index.save(folder)
 
 
 def write_card(folder: Path, index: Index, audit: Audit) -> None:
@@ -35,13 +48,13 @@ def write_card(folder: Path, index: Index, audit: Audit) -> None:
                     str(len(runs)),
                     f"{sum(run.duration_s for run in runs) / 3600:.2f}",
                     ", ".join(sorted({run.grid for run in runs})),
-                    *(f"{index.rows[split].get(label, 0):,}" for label in labels),
+                    *(f"{index.rows.get(split, {}).get(label, 0):,}" for label in labels),
                 ]
                 for split, runs in members.items()
             ],
         ),
         Listing(
-            f"Audit: {'passed' if audit.passed else 'FAILED'}",
+            _PASSED if audit.passed else "Audit: FAILED",
             ["check", "result", "finding"],
             [
                 [f.check, "FAULT" if f.faults else "ok", "; ".join([f.summary, *f.faults[:10]])]
@@ -61,7 +74,7 @@ def write_card(folder: Path, index: Index, audit: Audit) -> None:
         retried = [[run, "; ".join(reasons)] for run, reasons in index.retries.items()]
         listings.append(Listing("Runs that were made again", ["run", "what went wrong"], retried))
     counts = [
-        go.Bar(name=s, x=labels, y=[index.rows[s].get(label, 0) for label in labels])
+        go.Bar(name=s, x=labels, y=[index.rows.get(s, {}).get(label, 0) for label in labels])
         for s in SPLITS
     ]
     figures = [go.Figure(counts, {"title": "Rows by label", "yaxis_type": "log"})]

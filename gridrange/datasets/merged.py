@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 
 from capture.dataset.index import MERGED, SPLITS, split_file
 from capture.dataset.tables import batches
+from capture.errors import UserError
 from capture.features import CATEGORIES, names
-from capture.output import whole_file
+from capture.output import inside, whole_file
 from fusion_model.sources.delimited import read_sheet
 from fusion_model.sources.nsl_kdd import read_nsl_kdd
 
@@ -38,7 +39,12 @@ def write_merged(folder: Path, records: Sequence[pa.Table]) -> None:
 
     With no `records`, the NSL-KDD rows of the table that is already there are kept.
     """
-    records = records or [pq.read_table(folder / MERGED, filters=pc.field("source") == "nsl-kdd")]
+    try:
+        records = records or [
+            pq.read_table(inside(folder, MERGED), filters=pc.field("source") == "nsl-kdd")
+        ]
+    except (pa.ArrowException, OSError):
+        raise UserError(f"{folder / MERGED} is damaged; give --nsl-kdd again") from None
     with (
         whole_file(folder / MERGED, overwrite=True) as scratch,
         pq.ParquetWriter(scratch, _SCHEMA, compression="zstd") as writer,

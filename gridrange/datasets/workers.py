@@ -13,11 +13,13 @@ from typing import Any
 
 from capture.errors import UserError
 from capture.extras import require_extra
+from capture.output import inside
 from capture.runs import MANIFEST
 from gridrange.production import produce
 from testbed.engines.readiness import Choice, Readiness
 from testbed.planning.plan import Plan
 from testbed.planning.schedule import needs_radio
+from testbed.results.spool import Spool
 
 Check = Callable[[], None]
 """Raises when the build has been called off."""
@@ -46,7 +48,7 @@ def choice_for(plan: Plan, engine: str, network: str) -> Choice:
 
 
 def _make(plan: Plan, folder: Path, engine: str, network: str, check: Check) -> None:
-    manifest = produce(plan, choice_for(plan, engine, network), folder, check=check)
+    manifest = produce(plan, choice_for(plan, engine, network), Spool(folder), folder, check=check)
     if manifest.dropped:
         raise UserError(f"the sensor dropped {manifest.dropped} packets")
     manifest.write(folder)
@@ -105,7 +107,7 @@ def cluster_workers(address: str, jobs: int | None, engine: str, network: str) -
         # `run` goes straight to that worker, without waiting behind the run that it has next.
         try:
             for name in sorted(sizes, key=MANIFEST.__eq__):
-                with (folder / name).open("wb") as file:
+                with inside(folder, name).open("wb") as file:
                     for offset in range(0, sizes[name], _CHUNK_BYTES):
                         file.write(
                             client.run(_read_chunk, remote / name, offset, workers=[worker])[worker]

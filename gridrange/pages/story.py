@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from capture import runs
 from capture.dataset.tables import batches
+from capture.errors import UserError
 from capture.flows.engine import FlowEngine
-from capture.runs import ALERTS, FLOWS, GRID, Manifest
+from capture.runs import ALERTS, FLOWS, GRID, MANIFEST, Manifest
 from fusion_model.alerts import Alert, read_eve
 from gridrange.production import SLICE_S
 from testbed.planning.plan import Plan
@@ -95,6 +97,19 @@ def finished_story(folder: Path, manifest: Manifest, alerts: Sequence[Alert]) ->
         word: table[name].to_numpy()[:: story.step_s] for word, name in columns.items()
     }
     return story
+
+
+def stored_story(folder: Path) -> Story:
+    """From a finished run, whose files must be as they were written."""
+    manifest = Manifest.read(folder)
+    for name in sorted({FLOWS, GRID} | {ALERTS} & set(manifest.files)):
+        manifest.intact(folder, name)
+    try:
+        return finished_story(
+            folder, manifest, alerts_in(folder) if ALERTS in manifest.files else []
+        )
+    except ValidationError:
+        raise UserError(f"{folder / MANIFEST} is damaged: its plan cannot be read") from None
 
 
 def alerts_in(folder: Path) -> list[Alert]:

@@ -1,5 +1,6 @@
 """Check that a dataset is sound."""
 
+import os
 from itertools import chain
 from pathlib import Path
 
@@ -9,14 +10,20 @@ from capture.dataset.integrity import check_runs
 from capture.dataset.repeats import check_rows
 from capture.dataset.shortcuts import check_shortcuts
 from capture.paths import File
+from gridrange.datasets.card import correct_card
 from gridrange.progress import Report, silent
 
 _CHECKS = 11
 
 
 def audit(dataset: File, *, progress: Report = silent) -> Audit:
-    """Run every check on a dataset's folder. It changes nothing."""
-    return audit_indexed(Path(dataset), Index.read(Path(dataset)), progress)
+    """Run every check on a dataset's folder. Only its card changes, to show the findings."""
+    folder = Path(dataset)
+    index = Index.read(folder)
+    found = audit_indexed(folder, index, progress)
+    if os.access(folder, os.W_OK):
+        correct_card(folder, index, found)
+    return found
 
 
 def audit_indexed(folder: Path, index: Index, progress: Report) -> Audit:

@@ -4,19 +4,21 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import Any, TextIO, TypeVar
+from typing import IO, Any, TypeVar
 
 from capture.errors import UserError
 from capture.flows import MAX_FLOWS
 from capture.flows.stream import FlowStream
+from capture.output import check_ending, growing_file
 from capture.paths import File, Files, several
 from capture.sources.live import Interface, Pipe
 from fusion_model.alerts import Alert
 from fusion_model.detection.detector import Detector, SliceDetector
+from fusion_model.inputs.coverage import unseen
 from fusion_model.models.model import load_model
 from fusion_model.progress import Say, silently
 from gridrange.wiring import read_wiring
@@ -81,6 +83,7 @@ def detect(
             for alert in alerts:
                 if eve:
                     eve.write(alert.eve_line())
+                    eve.flush()
                 if alert.status == "new":
                     raised.append(alert)
                 on_alert(alert)
@@ -101,10 +104,10 @@ def detect(
             tell(detector.finish())
             raise
         tell(detector.finish())
-        dropped = listener.dropped if listener else 0
-    summary = stream.summary
-    lost = [f"{dropped:,} packets were dropped unseen, because the detector fell behind"]
-    warnings = summary.warnings + (lost if dropped else [])
+        dropped, summary = listener.dropped if listener else 0, stream.summary
+        warnings = unseen(summary, may_be_empty=stop.is_set()) + (
+            listener.warnings if listener else []
+        )
     return Detection(summary.packets, summary.flows, dropped, raised, warnings, drift)
 
 
@@ -127,18 +130,8 @@ def _opened(path: str, stop: Event, stack: ExitStack) -> Pipe | str:
     return Pipe(path, descriptor, stop)
 
 
-@contextmanager
-def _alert_file(path: Path) -> Iterator[TextIO]:
-    """A new file that keeps each alert as it comes. A failure leaves no empty one behind."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        file = path.open("x", buffering=1)
-    except FileExistsError:
-        raise UserError(f"{path} already exists; choose another name or remove it") from None
-    with file:
-        try:
-            yield file
-        except BaseException:
-            if not file.tell():
-                path.unlink()
-            raise
+def _alert_file(path: Path) -> AbstractContextManager[IO[str]]:
+    if path == Path("-"):
+        return nullcontext(sys.stdout)
+    check_ending(path, "EVE JSON", (".jsonl", ".json"))
+    return growing_file(path, "w")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from capture.output import whole_file
+from capture.output import check_ending, whole_file
 from capture.paths import File, Files
 from fusion_model.evaluation.evaluate import evaluate_model
 from fusion_model.evaluation.page import html_page
@@ -27,6 +27,10 @@ def evaluate(
 
     `predictions` names a CSV file for one row per input row, in order, and `report` an HTML page.
     """
+    if report is not None:
+        check_ending(Path(report), "a web page", (".html", ".htm"))
+    if predictions is not None:
+        check_ending(Path(predictions), "CSV", (".csv",))
     loaded = load_model(model)
     with ExitStack() as stack:
         rows_file, page_file = (

@@ -7,7 +7,8 @@ from capture.output import new_folder
 from capture.paths import File, Files
 from fusion_model.federation import LOOPBACK
 from fusion_model.federation.security import identity_for
-from fusion_model.models.model import Model
+from fusion_model.models.card import CARD_FILE
+from fusion_model.models.model import Model, load_model
 from fusion_model.progress import Say, silently
 from fusion_model.sources.parts import open_data
 
@@ -28,5 +29,9 @@ def federate(
     from fusion_model.federation.link import linked
     from fusion_model.federation.site import train_site
 
-    with new_folder(Path(out)), linked(coordinator, identity, wait_s, progress) as link:
-        return train_site(parts, Path(out), link, progress)
+    with (
+        new_folder(Path(out), CARD_FILE) as work,
+        linked(coordinator, identity, wait_s, progress) as link,
+    ):
+        train_site(parts, work, link, progress)
+    return load_model(out)

@@ -4,16 +4,19 @@ import itertools
 import shlex
 import shutil
 import time
-from collections.abc import Callable
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from os import fspath
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 
 from capture import runs
-from capture.output import claim_folder
+from capture.errors import UserError
+from capture.output import new_folder
 from capture.paths import File
 from fusion_model.alerts import Alert
 from fusion_model.detection.detector import Detector, SliceDetector
@@ -30,6 +33,7 @@ from testbed.engines.readiness import Readiness
 from testbed.planning.planner import make_plan
 from testbed.planning.scenario import load_scenario
 from testbed.planning.schedule import needs_radio
+from testbed.results.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -48,15 +52,15 @@ class Run:
 
     def flows(self) -> pd.DataFrame:
         """The labelled one-second slices."""
-        return pd.read_parquet(self.folder / runs.FLOWS)
+        return pd.read_parquet(self.manifest.intact(self.folder, runs.FLOWS))
 
     def labels(self) -> pd.DataFrame:
         """The label of each frame of the Ethernet capture."""
-        return pd.read_parquet(self.folder / runs.LABELS)
+        return pd.read_parquet(self.manifest.intact(self.folder, runs.LABELS))
 
     def grid(self) -> pd.DataFrame:
         """The true state beside what the control centre was told."""
-        return pd.read_parquet(self.folder / runs.GRID)
+        return pd.read_parquet(self.manifest.intact(self.folder, runs.GRID))
 
 
 def run(
@@ -92,39 +96,66 @@ def run(
     )
     choice = Readiness().choose(engine, network, needs_radio=needs_radio(plan))
     detector = detector or Detector(load_model(model), "both", wiring_of(plan), on_remark)
-    folder = _new_folder(plan.scenario) if out is None else Path(out)
-    claim_folder(folder)
-    for remark in choice.remarks:
-        on_remark(remark)
-    pace = ", in real time" if choice.engine == "host" else ""
-    on_remark(
-        f"Running {plan.scenario} for {plan.duration_s:g} s on {plan.grid} ({len(plan.devices)} "
-        f"devices, seed {seed}), with the {choice.engine} engine and the {choice.network} "
-        f"network{pace}"
-    )
-    on_remark(f"To watch it: gridrange view {shlex.quote(str(folder))}")
-    try:
+    with (
+        _numbered_folder(plan.scenario) if out is None else nullcontext(Path(out)) as folder,
+        new_folder(folder, runs.MANIFEST) as work,
+        _watched(folder) as (spool, alerts),
+    ):
+        for remark in choice.remarks:
+            on_remark(remark)
+        pace = ", in real time" if choice.engine == "host" else ""
+        on_remark(
+            f"Running {plan.scenario} for {plan.duration_s:g} s on {plan.grid} "
+            f"({len(plan.devices)} devices, seed {seed}), with the {choice.engine} engine and the "
+            f"{choice.network} network{pace}"
+        )
+        on_remark(f"To watch it: gridrange view {shlex.quote(str(folder))}")
         progress("Loading the flow engine", None)
         live = LiveDetection(
-            detector, plan, folder,
+            detector, plan, spool, alerts,
             has_air=choice.network != "wired", on_alert=on_alert, progress=progress,
         )  # fmt: skip
-        manifest = produce(plan, choice, folder, live, progress)
-        live.finish()
-        manifest.detection = score_run(live.alerts, manifest.model_dump()).model_dump()
-        write_report(folder, finished_story(folder, manifest, live.alerts))
+        manifest = produce(plan, choice, spool, work, live, progress)
+        for warning in live.finish():
+            on_remark(f"warning: {warning}")
+        shutil.copyfile(folder / runs.ALERTS, work / runs.ALERTS)
+        if not live.fault:
+            manifest.detection = score_run(live.alerts, manifest.model_dump()).model_dump()
+        write_report(work, finished_story(work, manifest, live.alerts))
         manifest.wall_s = round(time.monotonic() - began, 2)
-        manifest.write(folder)
-    except KeyboardInterrupt:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+        manifest.write(work)
+    if live.fault:
+        place = traceback.extract_tb(live.fault.__traceback__)[-1]
+        raise UserError(
+            f"the detector failed with {live.fault!r} ({Path(place.filename).name}, line "
+            f"{place.lineno}); the run went on without it, and is whole in {folder}"
+        ) from live.fault
     return Run(folder, manifest, live.alerts)
 
 
-def _new_folder(scenario: str) -> Path:
+@contextmanager
+def _watched(folder: Path) -> Iterator[tuple[Spool, IO[str]]]:
+    """What others follow while a run goes on. A failure leaves the spool, whose log explains it."""
+    spool = Spool(folder)
+    with (folder / runs.ALERTS).open("x") as alerts:
+        try:
+            yield spool, alerts
+        except (KeyboardInterrupt, SystemExit):
+            shutil.rmtree(spool.folder, ignore_errors=True)
+            raise
+        finally:
+            (folder / runs.ALERTS).unlink(missing_ok=True)
+
+
+@contextmanager
+def _numbered_folder(scenario: str) -> Iterator[Path]:
     for number in itertools.count(1):
         with suppress(FileExistsError):
             folder = Path("runs", f"{scenario}-{number}")
             folder.mkdir(parents=True)
             break
-    return folder
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from capture.errors import UserError
 from capture.extras import require_extra
-from capture.output import claim_folder, whole_file
+from capture.output import check_empty, inside, own_folder, whole_file
 from capture.paths import File, Files, several
 from fusion_model.evaluation.page import Listing, decimal, html_page
 from fusion_model.models.settings import ARCHITECTURES, settings_for
@@ -66,13 +66,14 @@ def studies(
         settings=settings,
     )
     trials = Trials(out, make_folds(parts, folds, rows, seed), size, progress)
-    results = _earlier_results(out, size)
-    for name in only or STUDIES:
-        if lines := list(STUDIES[name](trials, archs)):
-            results[name] = lines
-            _write(out, size, results)
-        else:
-            progress(f"skipping {name}: it needs other sources of data")
+    with own_folder(out):
+        results = _earlier_results(out, size)
+        for name in only or STUDIES:
+            if lines := list(STUDIES[name](trials, archs)):
+                results[name] = lines
+                _write(out, size, results)
+            else:
+                progress(f"skipping {name}: it needs other sources of data")
     return results
 
 
@@ -100,16 +101,16 @@ def _check(only: Sequence[str], known: Collection[str], folds: int) -> None:
 
 
 def _earlier_results(out: Path, size: "Size") -> Results:
-    path = out / "results.json"
+    path = inside(out, "results.json")
     if not path.exists():
-        claim_folder(out)
+        check_empty(out)
         _write(out, size, {})
     try:
         stored = json.loads(path.read_bytes())
         if stored["size"] == size.model_dump():
             return dict(stored["results"])
     except (ValueError, KeyError, TypeError):
-        pass
+        raise UserError(f"{path} is damaged, or is not from `gridrange studies`") from None
     raise UserError(f"{out} holds studies of other data or another size; choose another folder")
 
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from capture.errors import UserError
 from capture.extras import require_extra
-from capture.output import check_apart
+from capture.output import check_apart, new_folder
 from capture.paths import File, Files, several
+from fusion_model.models.card import CARD_FILE
 from fusion_model.models.model import Model, load_model
 from fusion_model.progress import Say, silently
 from fusion_model.sources.corrections import corrections_part
@@ -44,8 +45,15 @@ def update(
     if corrections and alerts:
         wired = read_wiring(wiring)
         seen = several(captures)
-        parts.append(corrections_part(Path(corrections), Path(alerts), seen, base, wired))
+        parts.append(
+            corrections_part(
+                Path(corrections), Path(alerts), seen, base, wired,
+                lambda warning: progress(f"warning: {warning}"),
+            )
+        )  # fmt: skip
     from fusion_model.training.update import update_model
 
     choices = {"seed": seed, "epochs": epochs, "max_rows": max_rows, "learning_rate": learning_rate}
-    return update_model(base, parts, Path(out), choices, progress)
+    with new_folder(Path(out), CARD_FILE, resumable=True) as work:
+        update_model(base, parts, work, choices, progress)
+    return load_model(out)

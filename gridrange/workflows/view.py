@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from capture.errors import UserError
 from capture.paths import File
-from capture.runs import MANIFEST, Manifest
+from capture.runs import MANIFEST
 from gridrange import pages
-from gridrange.pages.story import Follower, Story, alerts_in, finished_story
+from gridrange.pages.story import Follower, Story, stored_story
 from testbed.results.spool import Spool
 
 _LOOPBACK = "127.0.0.1"
@@ -42,10 +42,7 @@ class View(ThreadingHTTPServer):
                 with suppress(FileNotFoundError, UserError):
                     self._follower.catch_up()
                 return self._follower.story
-            folder = self._folder
-            self._finished = self._finished or finished_story(
-                folder, Manifest.read(folder), alerts_in(folder)
-            )
+            self._finished = self._finished or stored_story(self._folder)
             return self._finished
 
 

@@ -1,5 +1,8 @@
-"""Read a YAML file that a person wrote, and explain its first fault in their terms."""
+"""Read a YAML or JSON file that a person wrote, and explain its first fault in their terms."""
 
+import json
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +14,7 @@ from capture.errors import UserError
 from testbed.planning.names import suggest
 
 MAX_BYTES = 256 * 1024
+MAX_JSON_BYTES = 32 << 20
 MAX_DEPTH = 12
 _NO_BREAK = "\N{NO-BREAK SPACE}".encode()
 Model = TypeVar("Model", bound=BaseModel)
@@ -40,6 +44,24 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+def _whole_number(loader: _Loader, node: yaml.ScalarNode) -> int:
+    """0120 is 120, as in YAML 1.2, and not octal."""
+    return (
+        int(node.value)
+        if re.fullmatch(r"[-+]?\d+", node.value)
+        else loader.construct_yaml_int(node)
+    )
+
+
+def _truth_or_word(loader: _Loader, node: yaml.ScalarNode) -> bool | str:
+    """`no` and `on` stay words, as in YAML 1.2. A field of yes or no still understands them."""
+    return {"true": True, "false": False}.get(node.value.lower(), str(node.value))
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _whole_number)
+_Loader.add_constructor("tag:yaml.org,2002:bool", _truth_or_word)
+
+
 def read_document(path: Path, model: type[Model]) -> Model:
     """Load `path` as `model`."""
     return validate(read_mapping(path), model, str(path))
@@ -47,19 +69,39 @@ def read_document(path: Path, model: type[Model]) -> Model:
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """A file's `name: value` lines, unchecked."""
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is over the limit of {MAX_BYTES // 1024} KiB")
+    is_json = path.suffix.lower() == ".json"
+    if path.stat().st_size > (limit := MAX_JSON_BYTES if is_json else MAX_BYTES):
+        raise UserError(f"{path} is over the limit of {limit // 1024:,} KiB")
+    data = _read_json(path) if is_json else _read_yaml(path)
+    if not isinstance(data, dict):
+        raise UserError(f"{path} must hold `name: value` lines, such as `duration: 180`")
+    return data
+
+
+def _read_json(path: Path) -> Any:
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            ((twice, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise UserError(f"{path}: {twice!r} is given twice")
+        return found
+
     try:
-        data = yaml.load(content := path.read_bytes(), _Loader)
+        return json.loads(path.read_bytes(), object_pairs_hook=mapping)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}, line {error.lineno}: it is not JSON: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not JSON in UTF-8: {error}") from error
+
+
+def _read_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(content := path.read_bytes(), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = "; the file has a no-break space, which YAML does not take for a space"
         raise UserError(f"{path}{line}: {error.problem}{hint * (_NO_BREAK in content)}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from error
-    if not isinstance(data, dict):
-        raise UserError(f"{path} must hold `name: value` lines, such as `duration: 180`")
-    return data
 
 
 def validate(data: dict[str, Any], model: type[Model], source: str) -> Model:

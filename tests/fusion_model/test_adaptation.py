@@ -62,6 +62,17 @@ def test_drift_is_reported_until_the_model_is_adapted(trained, site, fresh_runs,
     assert gridrange.detect(site["second"], model=tmp_path / "new").drift == []
 
 
+@pytest.mark.xdist_group("dataset")
+@pytest.mark.parametrize("run", ["mitm-neighbourhood-100", "replay-microgrid-202"])
+def test_a_capture_that_starts_midway_is_no_drift(run, smoke_dataset, tmp_path):
+    blocks = list(read_blocks(smoke_dataset / "runs" / run / "capture.pcapng"))
+    first = next(place for place, block in enumerate(blocks) if block.frame)
+    kept = blocks[:first] + blocks[len(blocks) // 4 :]
+    (tmp_path / "late.pcapng").write_bytes(b"".join(block.raw for block in kept))
+    assert (gridrange.flows(tmp_path / "late.pcapng", slice_s=1)["flag"] == "OTH").mean() > 0.5
+    assert gridrange.detect(tmp_path / "late.pcapng").drift == []
+
+
 def test_bad_input_leaves_nothing_and_harms_nothing(trained, site, tmp_path):
     base, out = trained("edge").folder, tmp_path / "new"
     blocks = list(read_blocks(site["first"]))

@@ -15,12 +15,14 @@ import pytest
 
 import gridrange
 from capture.errors import UserError
-from fusion_model.alerts import read_eve
+from capture.runs import Manifest
+from fusion_model.alerts import Alert, read_eve
 from fusion_model.detection.detector import Detector
 from fusion_model.detection.explain import shapley_values
 from fusion_model.inputs.slices import History, bare_slices, slice_seconds
 from fusion_model.models.normal import log_odds
 from fusion_model.sources.parts import open_data
+from tests.capture.flows.traffic import pcap
 
 COMMAND = [sys.executable, "-m", "gridrange", "detect"]
 
@@ -166,6 +168,40 @@ def test_bad_input_leaves_no_file_and_overwrites_none(trained, fresh_runs, tmp_p
         gridrange.detect(interface="nothing0", model=model)
 
 
+def test_what_the_engine_could_not_read_is_told(trained, fresh_runs, tmp_path):
+    model, whole = trained("edge"), (fresh_runs["benign"] / "capture.pcapng").read_bytes()
+    (tmp_path / "odd.pcap").write_bytes(pcap([(0, bytes(60))] * 3, link_type=147))
+    (tmp_path / "cut.pcapng").write_bytes(whole[:-9])
+    both = [tmp_path / "cut.pcapng", tmp_path / "odd.pcap"]
+    for done in (
+        gridrange.detect(both, model=model),
+        gridrange.adapt(both, tmp_path / "new", model=model),
+    ):
+        cut, skipped = done.warnings
+        assert "cut short" in cut
+        assert "3 of 602 packets could not be read (unknown_link_type 3)" in skipped
+    with pytest.raises(UserError, match=r"no packet could be read: all 3 .*unknown_link_type"):
+        gridrange.detect(tmp_path / "odd.pcap", model=model, output=tmp_path / "eve.json")
+    assert not (tmp_path / "eve.json").exists()
+
+
+def test_a_detector_that_fails_does_not_lose_the_run(warp, tmp_path):
+    class Failing:
+        calls = 0
+
+        def feed(self, batch, clock_s):
+            self.calls += 1
+            return [Alert(clock_s, "dos", (None, "10.0.0.1"))] if self.calls == 1 else 1 / 0
+
+    with pytest.raises(UserError, match=r"ZeroDivisionError.*test_detector.py.* is whole in"):
+        gridrange.run(
+            "benign", size=16, duration=60, network="wired", out=tmp_path, detector=Failing()
+        )
+    manifest = Manifest.read(tmp_path)
+    assert (manifest.altered_files(tmp_path), manifest.detection) == ([], None)
+    assert [alert.addresses for alert in read_eve(tmp_path / "alerts.jsonl")] == [("10.0.0.1",)]
+
+
 def in_own_network(script):
     """Run Python in a new network namespace, which has only its own loopback."""
     unshare = ["unshare", "--user", "--map-root-user", "--net"]
@@ -206,6 +242,32 @@ def test_an_interface_is_heard_live(trained, fresh_runs, tmp_path):
     """)
     assert heard == [90, 0]
     assert read_eve(tmp_path / "eve.json")[0].label == "dos"
+
+
+def test_flows_of_an_interface_are_written_as_they_finish(tmp_path):
+    seen_early, packets = in_own_network(f"""
+        import json, pathlib, signal, socket, subprocess, sys, time
+        out = pathlib.Path("{tmp_path}/rows.csv")
+        command = [sys.executable, "-m", "gridrange", "flows", "-i", "lo", "-o", out]
+        flows = subprocess.Popen([*command, "--timeout", "0.5", "--json"], stdout=subprocess.PIPE)
+        def wait_for_lines(count):
+            while flows.poll() is None:
+                if out.exists() and out.read_text().count("\\n") >= count:
+                    return
+                time.sleep(0.05)
+        with socket.socket(type=socket.SOCK_DGRAM) as sink:
+            sink.bind(("127.0.0.1", 0))
+            wait_for_lines(1)
+            sink.sendto(b"first", sink.getsockname())
+            wait_for_lines(2)
+            early = flows.poll() is None
+            sink.sendto(bytes(9000), sink.getsockname())
+        flows.send_signal(signal.SIGINT)
+        print(json.dumps([early, json.loads(flows.communicate()[0])["packets"]]))
+    """)
+    assert (seen_early, packets) == (True, 2)
+    assert pd.read_csv(tmp_path / "rows.csv")["fwd_bytes"].tolist() == [5, 9000]
+    assert [path.name for path in tmp_path.iterdir()] == ["rows.csv"]
 
 
 def test_an_overloaded_interface_counts_what_it_drops(trained):

@@ -15,8 +15,11 @@ from capture.features import names
 from fusion_model.inputs.table import with_columns
 from fusion_model.sources.parts import open_data
 
-CONTENT = [f"content_{number}" for number in range(13)]
-HEADER = ",".join([*names("kdd")[:9], *CONTENT, *names("kdd")[9:], "label", "difficulty"])
+CONTENT = (
+    "hot,num_failed_logins,logged_in,num_compromised,root_shell,su_attempted,num_root,"
+    "num_file_creations,num_shells,num_access_files,num_outbound_cmds,is_host_login,is_guest_login"
+)
+HEADER = ",".join([*names("kdd")[:9], CONTENT, *names("kdd")[9:], "label", "difficulty"])
 
 
 def rows_of(path):

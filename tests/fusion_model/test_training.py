@@ -13,6 +13,8 @@ from capture.dataset.index import Index, Member
 from capture.dataset.tables import write_split
 from capture.errors import UserError
 from capture.extras import install_line
+from capture.runs import Manifest
+from capture.stored import sha256
 from fusion_model.inputs.table import Table
 from fusion_model.inputs.windows import Inputs
 from fusion_model.models.model import load_model
@@ -74,9 +76,8 @@ def test_a_datasets_splits_stand(training_runs, fresh_runs, tmp_path):
     for split, folders in (splits | {"test": list(fresh_runs.values())}).items():
         for folder in folders:
             shutil.copytree(folder, dataset / "runs" / folder.name)
-            members.append(
-                Member(id=folder.name, split=split, scenario="", grid="", seed=0, duration_s=0)
-            )
+            known = Manifest.read(folder).model_dump(include=set(Member.model_fields))
+            members.append(Member(id=folder.name, split=split, **known))
     write_split(dataset, "test", members, as_csv=False)
     with pytest.raises(UserError, match="not a finished dataset"):
         open_data(dataset)
@@ -193,6 +194,57 @@ def test_damaged_weights_are_refused(trained, tmp_path):
     (folder / "head.tflite").write_bytes(b"cut")
     with pytest.raises(UserError, match="missing or damaged"):
         load_model(folder)
+
+
+def edit_card(folder, **changes):
+    card = json.loads((folder / "card.json").read_text())
+    (folder / "card.json").write_text(json.dumps(card | changes))
+    return card
+
+
+def test_a_card_cannot_name_a_file_outside_its_folder(trained, fresh_runs, tmp_path):
+    folder = shutil.copytree(trained("edge").folder, tmp_path / "theirs/model")
+    (tmp_path / "theirs/notes.txt").write_text("theirs")
+    (tmp_path / "notes.txt").write_text("mine")
+    files = edit_card(folder)["files"]
+    edit_card(folder, files=files | {"../notes.txt": sha256(tmp_path / "theirs/notes.txt")})
+    with pytest.raises(UserError, match=r"'\.\./notes.txt' is not the name"):
+        gridrange.adapt(fresh_runs["benign"] / "capture.pcapng", tmp_path / "new", model=folder)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["weights.npz", "memory.npz", "card.json", "edge"])
+def test_a_link_out_of_a_model_is_refused(name, trained, tmp_path):
+    folder = shutil.copytree(trained("mcdfn").folder, tmp_path / "model")
+    (folder / name).symlink_to((folder / name).rename(tmp_path / name))
+    with pytest.raises(UserError, match=f"{name} leads out of"):
+        load_model(folder)
+
+
+def test_parts_of_another_model_are_noticed(trained, training_runs, tmp_path):
+    other = gridrange.train(
+        sorted(training_runs.glob("dos-*")), tmp_path / "other", arch="edge", epochs=1
+    )
+    folder = shutil.copytree(trained("mcdfn").folder, tmp_path / "model")
+    shutil.copytree(other.folder, folder / "edge", dirs_exist_ok=True)
+    with pytest.raises(UserError, match="edge tier of another model"):
+        load_model(folder)
+    card = json.loads((trained("edge").folder / "card.json").read_text())
+    edit_card(other.folder, **card | {"files": other.card.files})
+    with pytest.raises(UserError, match="does not fit the files"):
+        load_model(other.folder)
+    edit_card(other.folder, files={})
+    with pytest.raises(UserError, match=r"head.tflite is missing or damaged"):
+        load_model(other.folder)
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_another_runs_flows_are_noticed(command, trained, fresh_runs, tmp_path):
+    run = shutil.copytree(fresh_runs["dos"], tmp_path / "run")
+    shutil.copy(fresh_runs["mitm"] / "flows.parquet", run)
+    arguments = (run, tmp_path / "model") if command == "train" else (trained("edge"), run)
+    with pytest.raises(UserError, match=r"flows.parquet is missing or damaged"):
+        getattr(gridrange, command)(*arguments)
 
 
 def test_a_baseline_that_names_other_code_is_not_loaded(trained, tmp_path):

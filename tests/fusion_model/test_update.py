@@ -75,12 +75,15 @@ def test_corrections_as_people_save_them(tmp_path):
     path = tmp_path / "review.csv"
     path.write_text(
         '\ufeffReview, week 2\r\n\r\nNote;Label ;INCIDENT\r\n"a; b";Benign;3\r\n;DoS;7,0\r\n'
+        "later;;8\r\n"
     )
     assert read_corrections(path) == {3: "benign", 7: "dos"}
     for text, cause in (
         ("3,benign\n", "no header with the columns incident and label"),
         ("incident,label\n3,fine\n", "line 2: unknown label 'fine'"),
         ("# a comment, kept\nincident,label\n#REF!,dos\n", "line 3: incident is '#REF!'"),
+        ("incident,label\n3,\n", "gives no incident a label yet"),
+        ("incident,label\n3,dos,4\n", "line 2: 3 fields where 2 are due"),
         ("incident,label\n,dos\n", "line 2: the incident must be its number"),
         ("incident,label\n3,dos\n3,mitm\n", "line 3: incident 3 already has another label"),
     ):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import mlcroissant
@@ -88,6 +89,60 @@ def test_flows_csv_and_the_merged_table_come_without_emulating(
     assert merged.shape[1] == 28 + 4
 
 
+def test_damage_is_named_and_remade_and_the_users_files_stay(tiny, tmp_path):
+    folder = tmp_path / "out"
+    first, second, third = (folder / f"runs/benign-farm-{seed}" for seed in range(3))
+    before = gridrange.dataset(tiny, folder, network="wired").rows("train")
+    untouched = made(folder)["benign-farm-2"]
+    (first / "flows.parquet").write_bytes((first / "flows.parquet").read_bytes()[:999])
+    shutil.copy(third / "capture.pcapng", second)
+    (folder / "test.parquet").unlink()
+    mine = [folder / "notes.txt", folder / "train.csv", folder / "runs/README", third / "plot.png"]
+    for path in mine:
+        path.write_text("mine")
+    left = [folder / ".test.parquet.77.partial", third / ".flows.parquet.gridrange-partial"]
+    for path in left:
+        path.touch()
+    with pytest.raises(gridrange.UserError, match=r"farm-0/flows.parquet is missing or damaged"):
+        gridrange.evaluate(None, folder)
+    with pytest.raises(gridrange.UserError, match=r"train.csv is not this dataset's own"):
+        gridrange.dataset(tiny, folder, csv=True)
+
+    again = gridrange.dataset(tiny, folder, network="wired")
+    said = "\n".join(again.repairs)
+    assert all(
+        name in said for name in ("farm-0/flows.parquet", "farm-1/capture.pcapng", "test.parquet")
+    )
+    assert again.audit.findings[0].faults == []
+    pd.testing.assert_frame_equal(again.rows("train"), before)
+    assert made(folder)["benign-farm-2"] == untouched
+    assert [path.read_text() for path in mine] == ["mine"] * 4
+    assert not any(path.exists() for path in left)
+    assert any((folder / "damaged").rglob("capture.pcapng"))
+
+    (folder / "dataset.json").write_text("{")
+    assert "dataset.json was damaged" in gridrange.dataset(tiny, folder).repairs[0]
+    assert [path.read_text() for path in mine] == ["mine"] * 4
+
+
+@shares_smoke
+def test_no_name_in_a_dataset_leads_out_of_it(smoke_dataset, tmp_path):
+    copy = shutil.copytree(smoke_dataset, tmp_path / "copy", copy_function=os.link)
+    run = copy / "runs/mitm-neighbourhood-100"
+    run.symlink_to(run.rename(tmp_path / "elsewhere"))
+    for call in (
+        partial(gridrange.dataset, "smoke", extract_again=True),
+        partial(gridrange.evaluate, None),
+    ):
+        with pytest.raises(gridrange.UserError, match="leads out of"):
+            call(copy)
+    index = (copy / "dataset.json").read_text().replace(run.name, "../../elsewhere")
+    (copy / "dataset.json").unlink()
+    (copy / "dataset.json").write_text(index)
+    with pytest.raises(gridrange.UserError, match="is not the name of something in the folder"):
+        gridrange.audit(copy)
+
+
 @shares_smoke
 def test_another_campaigns_folder_is_refused_and_left_whole(smoke_dataset, tiny):
     with pytest.raises(gridrange.UserError, match="from another campaign"):
@@ -107,7 +162,7 @@ def test_a_stopped_build_resumes_and_repeats_no_finished_run(tiny, cli, tmp_path
             build,
         )
         if count == 1:
-            with pytest.raises(gridrange.UserError, match="another build"):
+            with pytest.raises(gridrange.UserError, match="another command"):
                 gridrange.dataset(tiny, folder)
         family = psutil.Process(build.pid).children(recursive=True)
         build.send_signal(how)

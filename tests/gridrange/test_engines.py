@@ -94,7 +94,7 @@ def machine():
 
 
 @pytest.mark.parametrize("engine", ["warp", "host"])
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_nothing_behind(readiness, tmp_path, engine, how):
     needs(readiness, engine, "wired")
     before, folder = machine(), tmp_path / "run"
@@ -112,6 +112,31 @@ def test_a_stopped_run_leaves_nothing_behind(readiness, tmp_path, engine, how):
     assert machine() == before
     assert not (folder / "manifest.json").exists()
     assert folder.exists() == (how == signal.SIGKILL)
+
+
+def test_ctrl_c_removes_only_what_the_run_wrote(warp, tmp_path):
+    run = start(tmp_path, "warp", "--duration", "2000", "--network", "wired")
+    while not (tmp_path / ".spool" / "emulation.log").exists():
+        assert run.poll() is None, run.stderr.read()
+        time.sleep(0.1)
+    for name in ("thesis.txt", "capture.pcapng"):
+        (tmp_path / name).write_text("mine")
+    run.send_signal(signal.SIGINT)
+    run.communicate()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine", "mine"]
+
+
+def test_a_run_goes_on_when_nobody_reads_it(warp, tmp_path):
+    command = [sys.executable, "-m", "gridrange", "run", "mitm", *SMALL, "--duration", "30"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen([*command, "--network", "wired", "--out", tmp_path], **pipes) as run:
+        run.stdout.readline()
+        run.stdout.close()
+        (tmp_path / "notes.txt").write_text("mine")
+    assert run.returncode == 0
+    manifest = Manifest.read(tmp_path)
+    assert manifest.detection["attacks"][0]["caught"]
+    assert "notes.txt" not in (tmp_path / "manifest.json").read_text()
 
 
 def test_two_runs_at_once_give_what_each_gives_alone(warp, tmp_path):

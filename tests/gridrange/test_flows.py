@@ -2,8 +2,14 @@
 
 import gzip
 import json
+import os
+import shutil
+import signal
 import subprocess
 import sys
+import time
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +22,7 @@ from capture.columns import COLUMN_SETS
 from capture.flows.lines import csv_lines
 from gridrange.cli import main
 from gridrange.commands import flows as command
-from tests.capture.flows.traffic import CASES
+from tests.capture.flows.traffic import CASES, pcap, udp
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +102,61 @@ def test_a_failure_leaves_nothing_and_replaces_nothing(tmp_path):
     assert output.read_text() == "mine"
     assert run(CASES / "tcp.pcap", "-o", output, "--overwrite") == 0
     assert len(pd.read_csv(output)) == 1
+
+
+def test_overwrite_never_replaces_an_input(tmp_path):
+    capture = Path(shutil.copy(CASES / "tcp.pcap", tmp_path / "capture.csv"))
+    os.link(capture, tmp_path / "twin.csv")
+    for given, output in ((capture, "capture.csv"), (capture, "twin.csv"), (tmp_path, "twin.csv")):
+        assert "one of the inputs" in run(given, "-o", tmp_path / output, "--overwrite")
+    assert capture.read_bytes() == (CASES / "tcp.pcap").read_bytes()
+
+
+def test_a_dash_is_standard_output(cli, tmp_path):
+    done = cli("flows", CASES / "tcp.pcap", "-o", "-", "--columns", "cic", cwd=tmp_path)
+    assert done.stdout.startswith((CASES / "cic.header").read_text())
+    assert done.stdout.count("\n") == 2
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_one_writer_at_a_time_and_nothing_left_over(how, tmp_path):
+    output = tmp_path / "rows.csv"
+    command = [sys.executable, "-m", "gridrange", "flows", "-", "-o", output]
+    hearing = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # CI may run under nohup.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=hearing) as first:
+        while not any(tmp_path.glob("*partial")):
+            assert first.poll() is None
+            time.sleep(0.05)
+        assert "another command is writing" in run(CASES / "tcp.pcap", "-o", output)
+        first.send_signal(how)
+        assert first.wait() != 0
+    assert bool(list(tmp_path.iterdir())) == (how == signal.SIGKILL)
+    assert run(CASES / "tcp.pcap", "-o", output) == 0
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_each_capture_gets_its_own_file(tmp_path):
+    names = {"a.pcap": "tcp", "a.pcapng": "udp", "deep/a.pcap": "icmp", "trace.pcap7": "idle"}
+    (tmp_path / "in/deep").mkdir(parents=True)
+    for name, case in names.items():
+        shutil.copy(CASES / f"{case}.pcap", tmp_path / "in" / name)
+    written = gridrange.flows(tmp_path / "in", tmp_path / "out", each="parquet")
+    expected = ["a.pcap.parquet", "a.pcapng.parquet", "deep/a.parquet", "trace.pcap7.parquet"]
+    assert list(written) == [tmp_path / "out" / name for name in expected]
+    for file, case in zip(written, names.values(), strict=True):
+        assert pd.read_parquet(file).equals(gridrange.flows(CASES / f"{case}.pcap"))
+
+    assert "already exists" in run(tmp_path / "in", "-o", tmp_path / "out", "--each")
+    shutil.copy(CASES / "garbage.pcap", tmp_path / "in")
+    said = run(tmp_path / "in", "-o", tmp_path / "csv", "--each", "--format", "csv")
+    assert "4 of 5 captures were written" in said
+    assert "garbage.pcap is not a pcap" in said
+    assert len(list((tmp_path / "csv").rglob("*.csv"))) == 4
+
+
+def test_a_shorter_timeout_ends_a_flow_sooner(tmp_path):
+    (tmp_path / "slow.pcap").write_bytes(pcap([(time, udp(1, 2, (5, 6))) for time in (0, 1, 30)]))
+    assert gridrange.flows(tmp_path / "slow.pcap")["fwd_packets"].tolist() == [3]
+    assert run(tmp_path / "slow.pcap", "-o", tmp_path / "rows.csv", "--timeout", 10) == 0
+    assert pd.read_csv(tmp_path / "rows.csv")["fwd_packets"].tolist() == [2, 1]

@@ -70,6 +70,26 @@ def test_an_altered_file_fails_the_command(copy, cli):
     assert f"{RUN}/labels.parquet is missing or altered" in done.stdout
 
 
+def test_the_card_follows_the_audit(copy):
+    manifest = copy / RUN / "manifest.json"
+    manifest.rename(copy / "kept")
+    manifest.write_text("{")
+    assert f"{RUN}/manifest.json is damaged" in repr(gridrange.audit(copy))
+    card = (copy / "card.html").read_text()
+    assert ">Audit: FAILED<" in card
+    assert "Audit: passed" not in card
+    assert '"showSendToCloud": false' in card
+    (copy / "kept").replace(manifest)
+    assert gridrange.audit(copy).passed
+    assert ">Audit: passed<" in (copy / "card.html").read_text()
+
+
+def test_a_run_that_took_anothers_place(copy):
+    shutil.rmtree(copy / RUN)
+    shutil.copytree(copy / "runs/mitm-substation-300", copy / RUN, copy_function=os.link)
+    assert "holds mitm with seed 300, which is not the run" in faults(copy, "hashes")
+
+
 def test_an_unknown_format_version_is_refused(copy):
     index = Index.read(copy)
     index.model_copy(update={"format_version": 99}).write(copy)
@@ -102,6 +122,9 @@ def test_an_attack_without_effect(copy):
 
 def test_a_seed_in_two_splits(copy):
     Manifest.read(copy / RUN).model_copy(update={"seed": 300}).write(copy / RUN)
+    index = Index.read(copy)
+    index.runs[0].seed = 300
+    index.save(copy)
     assert "seed 300 is in test and train" in faults(copy, "separation")
 
 

@@ -1,14 +1,18 @@
 """File formats, and the ways in which captures reach the engine."""
 
+import bz2
 import gzip
+import lzma
 import os
 import resource
 import struct
+import zipfile
 
 import pytest
 
 from capture.errors import UserError
 from capture.flows.stream import FlowStream
+from capture.sources.compression import zstd
 from tests.capture.flows.traffic import (
     EPOCH,
     Talk,
@@ -34,6 +38,9 @@ FORMS = {
     "sections": pcapng(PACKETS[:9]) + block(0xBAD, bytes(9000)) + pcapng(PACKETS[9:], order=">"),
     "gzip": gzip.compress(pcap(PACKETS)),
     "gzip members": gzip.compress(pcapng(PACKETS[:9])) + gzip.compress(pcapng(PACKETS[9:])),
+    "xz": lzma.compress(pcap(PACKETS)),
+    "bzip2": bz2.compress(pcapng(PACKETS)),
+    "zstd": zstd.compress(pcapng(PACKETS[:9])) + zstd.compress(pcapng(PACKETS[9:])),
 }
 
 
@@ -46,6 +53,22 @@ def plain():
 def test_every_form_gives_the_same_rows_from_a_file_or_a_stream(form, plain, tmp_path):
     (tmp_path / "any name").write_bytes(FORMS[form])
     assert extract(FORMS[form]) == extract(tmp_path / "any name") == plain
+
+
+def test_a_zip_archive_stands_for_its_captures(plain, tmp_path):
+    with zipfile.ZipFile(tmp_path / "day.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("README", "not a capture")
+        archive.writestr("__MACOSX/._early.pcap", "a resource fork")
+        archive.writestr("deeper/late", gzip.compress(pcap(PACKETS[30:])))
+        archive.writestr("early.pcap", pcap(PACKETS[:30]))
+    assert extract(tmp_path / "day.zip") == extract(tmp_path) == plain
+
+    (tmp_path / "early.pcap").write_bytes(pcap(PACKETS[:30]))
+    with pytest.raises(UserError, match="packed and unpacked"):
+        extract(tmp_path)
+    (tmp_path / "day.zip").write_bytes((tmp_path / "day.zip").read_bytes()[:-30])
+    with pytest.raises(UserError, match="damaged zip"):
+        extract(tmp_path / "day.zip")
 
 
 def test_each_interface_has_its_own_link_type_and_clock():
@@ -87,7 +110,7 @@ def test_a_live_pipe_gives_slices_before_it_ends(buffering):
         assert stream.complete_until_ns == (EPOCH + 2) * 10**9
 
 
-@pytest.mark.parametrize("form", ["big-endian", "pcapng", "gzip"])
+@pytest.mark.parametrize("form", ["big-endian", "pcapng", "gzip", "xz"])
 def test_a_cut_file_keeps_its_whole_packets_and_warns(form, tmp_path):
     (tmp_path / "cut").write_bytes(FORMS[form][:-60])
     table, summary = extract(tmp_path / "cut")
@@ -106,6 +129,10 @@ FAULTS = [
     ("too short", ONE[:9]),
     ("not a pcap or pcapng", gzip.compress(b"time,source\n")),
     ("damaged gzip", FORMS["gzip"][:-8] + bytes(8)),
+    ("damaged xz", FORMS["xz"][:40] + bytes(40) + FORMS["xz"][80:]),
+    ("damaged bzip2", FORMS["bzip2"][:40] + bytes(40) + FORMS["bzip2"][80:]),
+    ("damaged zstd", FORMS["zstd"][:4] + bytes(40 * [255])),
+    ("only be read as a file", b"PK\3\4" + bytes(40)),
     ("format version 9", pcap([])[:4] + b"\x09" + pcap([])[5:]),
     ("byte 82, after packet 1: .* limit", pcap([(0, PING)]) + struct.pack("<4I", 0, 0, 2**31, 0)),
     ("limit", ONE + struct.pack("<3I", 6, 2**30, 0)),
