@@ -90,6 +90,9 @@ class Alert:
     slices: int = 1
     reasons: tuple[str, ...] = ()
     flow: Flow = Flow()
+    suspects: tuple[str, ...] = ()
+    """The addresses of the host that seems to have done it, if any does."""
+    harmed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         # A row without IP has None or NaN there, and a detector should not have to care.
@@ -101,10 +104,11 @@ class Alert:
 
     def __str__(self) -> str:
         clock = datetime.fromtimestamp(self.time, UTC).strftime("%H:%M:%S")
-        named = [address for address in self.addresses if _is_ip(address)] or list(self.addresses)
-        devices = ", ".join(named[:4]) + (f" and {len(named) - 4} more" if named[4:] else "")
+        where = f"at {_some(self.addresses)}"
+        if self.suspects:
+            where = f"from {_some(self.suspects)}" + f" on {_some(self.harmed)}" * bool(self.harmed)
         why = f": {'; '.join(self.reasons)}" if self.reasons else ""
-        return f"{clock} {self.label} ({self.confidence:.0%}, {self.tier} tier) at {devices}{why}"
+        return f"{clock} {self.label} ({self.confidence:.0%}, {self.tier} tier) {where}{why}"
 
     def eve_line(self) -> str:
         """The alert as one line of EVE JSON."""
@@ -135,6 +139,8 @@ class Alert:
                 "status": self.status,
                 "slices": self.slices,
                 "devices": self.addresses,
+                "suspects": self.suspects,
+                "harmed": self.harmed,
                 "reasons": self.reasons,
             },
         }
@@ -205,7 +211,14 @@ def _from_eve(record: dict[str, Any]) -> Alert:
         slices=ours.get("slices", 1),
         reasons=tuple(ours.get("reasons", ())),
         flow=flow,
+        suspects=tuple(map(str, ours.get("suspects", ()))),
+        harmed=tuple(map(str, ours.get("harmed", ()))),
     )
+
+
+def _some(addresses: tuple[str, ...]) -> str:
+    named = [address for address in addresses if _is_ip(address)] or list(addresses)
+    return ", ".join(named[:4]) + (f" and {len(named) - 4} more" if named[4:] else "")
 
 
 def _is_ip(address: str) -> bool:
