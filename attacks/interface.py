@@ -148,8 +148,19 @@ class Foothold(Protocol):
         """Offer the grid's own network, louder, on the first victim's channel."""
 
 
+class Deliveries(NamedTuple):
+    """What became of the readings that were due from one device."""
+
+    on_time: int
+    lost: int
+    lost_to_attack: int
+    """Of those lost, how many this attack's own packets were enough to stop."""
+    lost_while_off: int
+    """And how many fell due while the device or its broker was restarting."""
+
+
 class Observations(Protocol):
-    """What the testbed measured while an attack went on."""
+    """What the testbed measured while an attack went on, and which of it the attack caused."""
 
     @property
     def victims(self) -> Sequence[Device]: ...
@@ -161,10 +172,19 @@ class Observations(Protocol):
         """A column of grid.parquet, one value a second, during the attack or the minute before."""
 
     def events(self, kind: str, device: Device | None = None) -> list[dict[str, Any]]:
-        """Entries of journal.jsonl. `by_attacker` says whether an entry's peer was an attacker."""
+        """Entries of journal.jsonl. `by_attacker` says whether this attack's packets caused one."""
 
-    def packets(self, role: str) -> int:
-        """How many captured frames have this role in the attack."""
+    def packets(self, role: str, sender: Device | None = None) -> int:
+        """How many frames have this role in the attack. A frame's radio copies do not count."""
+
+    def deliveries(self, device: Device, *, before: bool = False) -> Deliveries:
+        """The readings that were due during the attack, or in the minute before."""
+
+    def misreadings(self, device: Device, quantity: str) -> NDArray[np.float64]:
+        """The relative error of each filed reading that this attack made or altered."""
+
+    def outage_s(self, breaker: Device) -> int:
+        """For how long this attack's commands left a breaker open, even past the attack's end."""
 
 
 class Effect(NamedTuple):

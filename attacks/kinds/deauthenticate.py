@@ -1,6 +1,6 @@
 """Keep stations off their access point."""
 
-from attacks.effects import starved
+from attacks.effects import caused, starved
 from attacks.frames import deauthentication
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
 
@@ -24,7 +24,7 @@ class Deauthenticate(Attack):
             foothold.inject(frames[count % len(frames)])
 
     def effect(self, seen: Observations) -> Effect:
-        kicks = sum(len(seen.events("left", victim)) for victim in seen.victims)
+        kicks = len(caused(seen, "left"))
         succeeded, summary, figures = starved(seen)
-        summary = f"the victims lost their access point {kicks} times, and {summary}"
+        summary = f"it put the victims off their access point {kicks} times, and {summary}"
         return Effect(succeeded and kicks > 0, summary, figures | {"disconnections": kicks})

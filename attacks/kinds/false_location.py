@@ -1,6 +1,6 @@
 """A meter that claims to be somewhere else."""
 
-from attacks.effects import names
+from attacks.effects import caused, names
 from attacks.interface import Effect, Foothold, Observations
 from attacks.misreporting import MeterAttack, misreport
 
@@ -15,6 +15,6 @@ class FalseLocation(MeterAttack):
         await misreport(foothold, lambda report: report._replace(site=site))
 
     def effect(self, seen: Observations) -> Effect:
-        filed = [entry for victim in seen.victims for entry in seen.events("other-site", victim)]
+        filed = caused(seen, "other-site")
         summary = f"{len(filed)} reports of {names(seen.victims)} were filed under another site"
         return Effect(bool(filed), summary, {"reports": len(filed)})

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from attacks.effects import names
+from attacks.effects import caused, names
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
 
 _WORDS = ("admin", "password", "service", "operator", "grid", "scada", "root", "default", "123456")
@@ -34,9 +34,7 @@ class GuessPassword(Attack):
                 return
 
     def effect(self, seen: Observations) -> Effect:
-        logins = [
-            e for victim in seen.victims for e in seen.events("login", victim) if e["by_attacker"]
-        ]
+        logins = caused(seen, "login")
         accepted = sum(login["accepted"] for login in logins)
         summary = f"{names(seen.victims)} accepted {accepted} of {len(logins)} guessed passwords"
         return Effect(accepted > 0, summary, {"attempts": len(logins), "accepted": accepted})

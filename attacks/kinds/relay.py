@@ -1,6 +1,6 @@
 """Eavesdrop from the middle, changing nothing."""
 
-from attacks.effects import delivery, names
+from attacks.effects import caused, delivery, names
 from attacks.interception import PoisonInterval, intercept, pass_on
 from attacks.interface import Attack, Effect, Foothold, Observations
 
@@ -17,11 +17,12 @@ class Relay(Attack):
         await intercept(foothold, self.poison_interval, pass_on(foothold))
 
     def effect(self, seen: Observations) -> Effect:
-        poisoned = sum(bool(seen.events("poisoned", victim)) for victim in seen.victims)
+        poisoned = len({entry["device"] for entry in caused(seen, "poisoned")})
         relayed, delivered = seen.packets("relayed"), delivery(seen, seen.victims)
         summary = (
-            f"{poisoned} of the victims' ARP caches named the attacker, which relayed the traffic "
-            f"of {names(seen.victims)} while {delivered or 0:.0%} of its readings arrived"
+            f"{poisoned} of the victims' ARP caches named the attacker, which relayed {relayed} "
+            f"frames of {names(seen.victims)}"
         )
-        figures = {"poisoned_caches": poisoned, "delivered": delivered}
+        summary += "" if delivered is None else f" while {delivered:.0%} of its readings arrived"
+        figures = {"poisoned_caches": poisoned, "relayed": relayed, "delivered": delivered}
         return Effect(poisoned > 0 and relayed > 0, summary, figures)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from pydantic import PrivateAttr
 
-from attacks.effects import names
+from attacks.effects import caused, names
 from attacks.frames import segment
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
 from powergrid.telemetry import MeterReport
@@ -50,7 +50,7 @@ class ReplayReadings(Attack):
                     broker.publish(self._reports[count % len(self._reports)])
 
     def effect(self, seen: Observations) -> Effect:
-        ages = [e["age_s"] for victim in seen.victims for e in seen.events("older-reading", victim)]
+        ages = [entry["age_s"] for entry in caused(seen, "older-reading")]
         oldest_s = round(max(ages, default=0), 1)
         summary = (
             f"the control centre took {len(ages)} old readings of {names(seen.victims)} for new, "

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from attacks.effects import delivery, names
+from attacks.effects import caused, delivery, names
 from attacks.frames import deauthentication
 from attacks.interface import Attack, Device, Effect, Foothold, Observations, RogueRadio
 
@@ -48,15 +48,10 @@ class RogueAccessPoint(Attack):
                 task.cancel()
 
     def effect(self, seen: Observations) -> Effect:
-        rogues = {entry["mac"] for entry in seen.events("rogue")}
-        joined = [
-            victim
-            for victim in seen.victims
-            if any(entry["bssid"] in rogues for entry in seen.events("joined", victim))
-        ]
+        lured = {entry["device"] for entry in caused(seen, "joined")}
+        joined = [victim for victim in seen.victims if victim.name in lured]
         delivered = delivery(seen, seen.victims)
-        summary = (
-            f"{names(joined) if joined else 'no victim'} joined the rogue access point, and "
-            f"{delivered or 0:.0%} of the victims' readings arrived"
-        )
+        summary = f"{names(joined) if joined else 'no victim'} joined the rogue access point"
+        if delivered is not None:
+            summary += f", and {delivered:.0%} of the victims' readings arrived"
         return Effect(bool(joined), summary, {"joined": len(joined), "delivered": delivered})

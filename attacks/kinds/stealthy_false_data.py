@@ -12,6 +12,7 @@ from powergrid.flow import PowerFlow
 from powergrid.telemetry import MeterReport, Reading
 
 _NOTICEABLE = 0.1
+_SOURCES = ("reported", "estimated")
 
 
 class StealthyFalseData(MeterAttack):
@@ -58,7 +59,11 @@ class StealthyFalseData(MeterAttack):
         return {name: offsets[row] for name, row in circuit.index.items()}
 
     def effect(self, seen: Observations) -> Effect:
-        worst = max(abs(error(seen, victim, "power_kw", "estimated")) for victim in seen.victims)
+        # No more of the estimate's error is this attack's than its own readings account for.
+        worst = max(
+            abs(float(np.median([0, *(error(seen, victim, "power_kw", by) for by in _SOURCES)])))
+            for victim in seen.victims
+        )
         alarms = seen.series(seen.victims[0], "bad_data")
         alarmed = float(alarms.mean()) if len(alarms) else 0.0
         summary = (

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from attacks.effects import misled
+from attacks.effects import error, misled
 from attacks.interface import Effect, Foothold, Observations
 from attacks.misreporting import MeterAttack, misreport
 from powergrid.telemetry import MeterReport, Reading
@@ -25,7 +25,7 @@ class UnderReport(MeterAttack):
     def effect(self, seen: Observations) -> Effect:
         succeeded, summary, figures = misled(seen, "power_kw")
         hidden_kws = sum(
-            np.nansum(seen.series(victim, "power_kw") - seen.series(victim, "reported_power_kw"))
+            -error(seen, victim, "power_kw") * np.sum(seen.series(victim, "power_kw"))
             for victim in seen.victims
         )
         return Effect(

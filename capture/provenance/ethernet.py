@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from capture.provenance.authors import Authors
 from capture.provenance.origins import SECOND_NS, Origins, Tag, frame_key
 
 _IPV4, _ARP = b"\x08\x00", b"\x08\x06"
@@ -13,7 +14,8 @@ _ICMP, _TCP, _UDP = 1, 6, 17
 _ICMP_ECHOES = (0, 8)
 _SYN, _RST, _ACK = 0x02, 0x04, 0x10
 _MQTT_PORT = (1883).to_bytes(2, "big")
-_MESSAGE_BODY = re.compile(rb'\{"[^{}]*\}')
+_MESSAGE_BODY = re.compile(rb'\{\s*"[^{}]*\}')
+_LONGEST_BODY = 4096
 
 _ANSWER_NS = 2 * SECOND_NS
 # The kernel confirms a neighbour five seconds after using it, with up to three probes.
@@ -59,8 +61,9 @@ def _answer(tag: Tag) -> Tag:
 class EthernetTracer:
     """Tags the sensor's frames, which it must be given in order."""
 
-    def __init__(self, origins: Origins, contacts: Iterable[Contact]) -> None:
+    def __init__(self, origins: Origins, contacts: Iterable[Contact], authors: Authors) -> None:
         self._origins = origins
+        self._authors = authors
         self._contacts = deque(sorted(contacts))
         self._forget_at_ns = 0
         self._opened: dict[Connection, _Note] = {}  # by an attack; held for both directions
@@ -70,6 +73,9 @@ class EthernetTracer:
         self._normal_pairs: dict[tuple[bytes, bytes], tuple[int]] = {}
         self._questions: dict[tuple[bytes, bytes], _Note] = {}
         self._published: dict[bytes, _Note] = {}
+        # The two halves of a message that was cut, by the sequence number of the cut.
+        self._tails: dict[tuple[Connection, int], tuple[int, bytes]] = {}
+        self._heads: dict[tuple[Connection, int], tuple[int, bytes]] = {}
 
     def tag(self, time_ns: int, frame: bytes) -> Tag | None:
         """The frame's part in an attack, or None if it is normal."""
@@ -82,6 +88,9 @@ class EthernetTracer:
         tag = self._origins.claim(time_ns, frame_key(frame))
         with suppress(IndexError):  # a frame cut short has no consequences to follow
             if frame[12:14] == _ARP:
+                if tag and tag.role == "attack":
+                    claim = (frame[28:32], frame[22:28], frame[:6])
+                    self._authors.bindings.hand_over(claim, time_ns, tag.attack)
                 return self._arp(time_ns, frame[14:], tag)
             if frame[12:14] == _IPV4:
                 return self._ipv4(time_ns, frame[14:], tag)
@@ -145,8 +154,8 @@ class EthernetTracer:
         self, now: int, connection: Connection, segment: bytes, marked: Tag | None
     ) -> Tag | None:
         flags, payload = segment[13], segment[4 * (segment[12] >> 4) :]
-        if marked and connection[4] == _MQTT_PORT:
-            self._published |= dict.fromkeys(_MESSAGE_BODY.findall(payload), _Note(now, marked))
+        if payload:
+            self._note_author(now, connection, segment[4:8], payload, marked)
         if flags & (_SYN | _ACK) == _SYN:
             if marked:
                 return self._open(now, connection, marked)
@@ -171,11 +180,40 @@ class EthernetTracer:
                     return Tag(note.tag.attack, "relayed")
         return None
 
+    def _note_author(
+        self, now: int, connection: Connection, sequence: bytes, payload: bytes, marked: Tag | None
+    ) -> None:
+        if marked and _MQTT_PORT in (connection[2], connection[4]):
+            for body in self._bodies(now, connection, int.from_bytes(sequence), payload):
+                self._published[body] = _Note(now, marked)
+                if (key := self._authors.identify(body)) is not None:
+                    self._authors.messages.hand_over(key, now, marked.attack)
+        if connection in self._opened:
+            marked = marked or self._opened[connection].tag
+        elif marked and (seen := self._acknowledged.get(_reverse(connection))):
+            ahead = int.from_bytes(sequence) + len(payload) - int.from_bytes(seen[1])
+            if not 0 < ahead % 2**32 < 2**31:
+                return  # the receiver has had these bytes, and discards them
+        attack = marked.attack if marked and marked.role == "attack" else None
+        self._authors.streams.hand_over(connection[1:4], now, attack)
+
+    def _bodies(self, now: int, connection: Connection, first: int, payload: bytes) -> list[bytes]:
+        """The messages in a segment, with those that it shares with a neighbour seen earlier."""
+        start, end = (connection, first), (connection, (first + len(payload)) % 2**32)
+        before, after = self._tails.pop(start, (0, b""))[1], self._heads.pop(end, (0, b""))[1]
+        joined = before + payload + after
+        opened, closed = joined.rfind(b"{"), joined.find(b"}")
+        if opened > joined.rfind(b"}") and not after:
+            self._tails[end] = (now, joined[opened:][:_LONGEST_BODY])
+        if closed >= 0 and b"{" not in joined[:closed]:
+            self._heads[start] = (now, joined[: closed + 1])
+        return _MESSAGE_BODY.findall(joined)
+
     def _forget(self, now: int) -> None:
         self._forget_at_ns = now + _MEMORY_NS // 4
         tables: list[dict] = [  # type: ignore[type-arg]
             self._opened, self._intruded, self._acknowledged, self._attack_pairs,
-            self._normal_pairs, self._questions, self._published,
+            self._normal_pairs, self._questions, self._published, self._tails, self._heads,
         ]  # fmt: skip
         for table in tables:
             for key in [key for key, note in table.items() if now - note[0] > _MEMORY_NS]:

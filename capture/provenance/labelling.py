@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from capture.provenance.air import LAG_NS, AirTracer
+from capture.provenance.authors import Authors
 from capture.provenance.ethernet import Contact, EthernetTracer
 from capture.provenance.origins import Origins, Tag
 from capture.provenance.pcapng import Block, read_blocks
@@ -43,6 +44,10 @@ class Provenance:
     contacts: Sequence[Contact]
     rogues: dict[bytes, int]
     keyring: Keyring
+    authors: Authors
+    """Is filled in during the labelling."""
+    witness: Callable[[int, bytes, Tag | None, bool], None]
+    """Is given each frame's time, bytes and tag, and whether it was on the air."""
 
 
 class _Output:
@@ -105,8 +110,9 @@ def label_captures(ethernet: Capture, air: Capture | None, provenance: Provenanc
 def _traced(
     captures: list[Capture], provenance: Provenance
 ) -> Iterator[tuple[int, Block, Tag | None]]:
-    wire = EthernetTracer(Origins(read_blocks(provenance.origins)), provenance.contacts)
-    air = AirTracer(Origins(read_blocks(provenance.origins)), provenance.keyring, provenance.rogues)
+    on_wire, on_air = (Origins(read_blocks(provenance.origins)) for _ in range(2))
+    wire = EthernetTracer(on_wire, provenance.contacts, provenance.authors)
+    air = AirTracer(on_air, provenance.keyring, provenance.rogues, provenance.authors)
 
     def timed(source: int) -> Iterator[tuple[int, int, Block]]:
         for block in read_blocks(captures[source].source):
@@ -120,4 +126,6 @@ def _traced(
         else:
             tag = wire.tag(block.time_ns, block.frame)
             air.sighted(block.time_ns, block.frame, tag)
+        if block.frame is not None:
+            provenance.witness(block.time_ns, block.frame, tag, source > 0)
         yield source, block, tag

@@ -1,4 +1,7 @@
-"""What every attack must do. A new one needs only a built-in scenario that uses it alone."""
+"""What every attack must do.
+
+A new one needs a built-in scenario that uses it alone, and its lines in conftest.py.
+"""
 
 import re
 from collections import Counter
@@ -29,7 +32,7 @@ def run(name, folder, **options):
 
 
 @pytest.mark.parametrize("kind", ATTACKS)
-def test_an_attack_has_its_effect_and_its_labels(warp, tmp_path, kind):
+def test_an_attack_has_its_effect_and_its_labels(warp, second_opinion, tmp_path, kind):
     manifest = run(plainest_scenario(kind), tmp_path)
     (attack,) = manifest.attacks
     assert attack.succeeded, attack.evidence
@@ -57,6 +60,8 @@ def test_an_attack_has_its_effect_and_its_labels(warp, tmp_path, kind):
         seconds > attack.end,
     ):
         assert (period & ~own).sum() > 20
+
+    second_opinion(tmp_path, manifest.model_dump())
 
 
 def test_deauthentication_fails_against_protected_management_frames(warp, tmp_path):
@@ -92,3 +97,4 @@ def test_the_chain_of_attacks_ends_in_an_outage(warp, tmp_path):
     assert command.start < obstruction.start < command.start + 3  # it waited for the breaker
     states = pd.read_parquet(tmp_path / "grid.parquet").query("device == 'breaker-1'")
     assert (states["voltage_pu"].iloc[-40:] == 0).all()
+    assert command.evidence["outage_s"] == (states["voltage_pu"] == 0).sum()

@@ -171,6 +171,7 @@ def test_mitm_labels_are_exactly_the_attackers_forgeries(run, tshark):
     mac, ip = attacker["mac"], attacker["ip"]
     forged = f"eth.src == {mac} && (ip.src != {ip} && !dhcp || arp.src.proto_ipv4 != {ip})"
     labels = pd.read_parquet(folder / "labels.parquet").query("label == 'mitm'")
+    labels = labels.query("role != 'response'")  # to a forged segment that came twice
     assert [int(n) for (n,) in tshark(folder / "capture.pcapng", forged)] == labels[
         "frame"
     ].tolist()

@@ -3,6 +3,7 @@
 import json
 import math
 import struct
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -160,3 +161,9 @@ def test_the_feeder_holds_only_finite_numbers(tmp_path, field, number):
             part[field] = number
     with pytest.raises(UserError, match=f"{field}: .*finite"):
         wiring_in(tmp_path, POINT_LIST, feeder=feeder)
+
+
+def test_the_example_wiring_loads():
+    wiring = read_wiring("examples/bay.yaml")
+    assert {wiring.period_s(point) for point in wiring.points} == {2}
+    assert Path("examples/bay-points.csv").read_text() in Path("docs/wiring.md").read_text()

@@ -33,6 +33,8 @@ class Dispatcher:
             supply = plan.feeder.supply_of(element := device.element or "")
             if tap := next((taps[branch] for branch in supply if branch in taps), None):
                 self._regulated[tap][device.name] = index[element]
+        self._ordered: dict[str, tuple[int, str, float]] = {}
+        """Each tap's unconfirmed order, the device whose voltage led to it, and its time."""
         self._last_error_pu = dict.fromkeys(taps.values(), 0.0)
 
     def cycle(self) -> None:
@@ -70,6 +72,9 @@ class Dispatcher:
 
     def _regulate(self, tap: str, reading: Reading, voltages: list[float]) -> int | None:
         """Centre the highest and lowest voltage on 1 pu, after two cycles outside the deadband."""
+        if (order := self._ordered.get(tap)) and order[0] == reading.setting:
+            _, because, decided = self._ordered.pop(tap)
+            self._site.journal.note("regulated", tap, because=because, decided=decided)
         fed = ((voltages[row], name) for name, row in self._regulated[tap].items())
         live = [each for each in fed if each[0] > _DEAD_PU] or [(1.0, tap)]
         (low_pu, low), (high_pu, high) = min(live), max(live)
@@ -82,9 +87,7 @@ class Dispatcher:
         position = round(reading.setting) + (1 if error_pu < 0 else -1)
         if not lowest <= position <= highest:
             return None
-        self._site.journal.note(
-            "tap-order", tap, setting=position, because=low if error_pu < 0 else high
-        )
+        self._ordered[tap] = (position, low if error_pu < 0 else high, self._site.clock.epoch())
         return position
 
     def _set_point(self, device: Device, reading: Reading) -> int | None:

@@ -1,8 +1,10 @@
 from socket import inet_aton
 
+import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.l2 import ARP, Ether
 
+from capture.provenance.authors import Authors
 from capture.provenance.ethernet import Contact, EthernetTracer
 from capture.provenance.origins import Channel, Origins, mark_of
 from capture.provenance.pcapng import Block
@@ -12,9 +14,9 @@ LINK = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
 OWN, RELAYED = Channel.OWN, Channel.RELAYED
 
 
-def tcp(source, target, flags, payload=b"", port=502, ack=1):
+def tcp(source, target, flags, payload=b"", port=502, ack=1, seq=0):
     ports = (port, 40000) if source == VICTIM else (40000, port)
-    segment = TCP(sport=ports[0], dport=ports[1], flags=flags, ack=ack)
+    segment = TCP(sport=ports[0], dport=ports[1], flags=flags, ack=ack, seq=seq)
     return LINK / IP(src=source, dst=target) / segment / payload
 
 
@@ -22,14 +24,14 @@ def arp(operation, sender, target):
     return LINK / ARP(op=operation, psrc=sender, pdst=target, hwsrc=LINK.src)
 
 
-def roles(*sightings, lost=(), contacts=()):
+def roles(*sightings, lost=(), contacts=(), authors=None):
     """Each sighting is (seconds, frame), with the channel added if an attack's socket sent it."""
     marked = sorted([*lost, *(s for s in sightings if len(s) == 3)], key=lambda s: s[0])
     origins = Origins(
         Block(round(time * 1e9) - 1000, bytes(frame), mark_of(0, channel), b"")
         for time, frame, channel in marked
     )
-    tracer = EthernetTracer(origins, contacts)
+    tracer = EthernetTracer(origins, contacts, authors or Authors())
     tags = (tracer.tag(round(time * 1e9), bytes(frame)) for time, frame, *_ in sightings)
     return [tag.role if tag else "normal" for tag in tags]
 
@@ -97,6 +99,30 @@ def test_the_broker_relays_an_attacks_message():
     ) == ["attack", "normal", "relayed"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_it_does_so_even_if_the_message_came_in_two_segments(order):
+    false = b'{"id":"meter-1","p":0}'
+    halves = [
+        tcp(ATTACKER, VICTIM, "PA", false[at : at + 11], port=1883, seq=at) for at in (0, 11)
+    ][::order]
+    onward = tcp(VICTIM, MASTER, "PA", false, port=1883)
+    assert roles((1, halves[0], OWN), (1.1, halves[1], OWN), (1.2, onward))[2] == "relayed"
+
+
 def test_a_frame_cut_short_keeps_its_own_tag():
     empty = Ether(src=LINK.src, dst=LINK.dst, type=0x0800)
     assert roles((1, empty), (2, empty, OWN)) == ["normal", "attack"]
+
+
+def test_data_is_an_attacks_only_if_it_is_new_and_its_own():
+    authors = Authors()
+    roles(
+        (1, tcp(VICTIM, MASTER, "A", ack=54)),
+        (2, tcp(MASTER, VICTIM, "PA", b"open", seq=50), OWN),
+        (3, tcp(MASTER, VICTIM, "PA", b"open", seq=54), OWN),
+        (4, tcp(MASTER, VICTIM, "PA", b"shut", seq=58)),
+        (4.1, tcp(MASTER, VICTIM, "PA", b"shut", seq=58), RELAYED),
+        authors=authors,
+    )
+    stream = (inet_aton(MASTER), (40000).to_bytes(2), inet_aton(VICTIM))
+    assert [authors.streams.author(stream, t + 0.5) for t in (2, 3, 4)] == [None, 0, None]
