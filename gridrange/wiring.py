@@ -10,8 +10,8 @@ from capture.errors import UserError
 from capture.output import inside
 from capture.paths import File
 from capture.runs import MANIFEST, WIRING, Manifest
-from fusion_model.sources.delimited import read_sheet
-from fusion_model.sources.sheet import Sheet, simplified
+from capture.tables.delimited import read_sheet
+from capture.tables.sheet import Sheet, simplified
 from powergrid.points import Point, PointType, Protocol, Quantity
 from powergrid.wiring import MAX_POINTS, Instrument, Wiring
 from testbed.planning.documents import read_mapping, validate

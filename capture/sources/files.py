@@ -189,7 +189,7 @@ def _files(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if file.is_file()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and (any(map(_is_capture, _inputs_in(file))))
+        and (any(map(is_capture, _inputs_in(file))))
     )
     if not files:
         raise UserError(f"{path} holds no pcap or pcapng capture")
@@ -211,11 +211,11 @@ def _inputs_in(path: Path) -> list[Input]:
                 for entry in archive.infolist()
                 if entry.file_size and not Path(entry.filename).name.startswith(".")
             )
-            return list(filter(_is_capture, members))
+            return list(filter(is_capture, members))
     return [Input(str(path), path)]
 
 
-def _is_capture(found: Input) -> bool:
+def is_capture(found: Input) -> bool:
     """By name, so that a damaged one is reported; or by content, as rotated files have any name."""
     if Path(bare_name(found.name).lower()).suffix in SUFFIXES:
         return True

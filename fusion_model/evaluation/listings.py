@@ -22,7 +22,9 @@ def detection_listings(score: Score) -> list[Listing]:
         )
         rows.append((kind, *map(str, counts), decimal(of_kind.median_delay_s, 1)))
     totals = [
-        ("Succeeded and missed", ", ".join(attack.id for attack in score.missed) or "none"),
+        ("Caught, as the mean over labels", percent(score.catch_rate)),
+        ("Of those, first given the right label", percent(score.right_label_rate)),
+        ("Succeeded and missed", _some([attack.id for attack in score.missed])),
         ("Median delay, s", decimal(score.median_delay_s, 1)),
         ("False alerts", str(score.false_alerts)),
         ("False alerts a day", decimal(score.false_alerts_per_day, 1)),
@@ -40,6 +42,10 @@ def detection_listings(score: Score) -> list[Listing]:
     attacks_listing = [Listing("Attacks", header, rows)] if rows else []
     attacks_listing += [Listing("Not caught", ("Attack", "Why"), reasons)] if reasons else []
     return [*attacks_listing, Listing("Alerts", ("Measure", "Value"), totals)]
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(ids[:8] or ["none"]) + (f" and {len(ids) - 8} more" if ids[8:] else "")
 
 
 def row_listings(scores: RowScores) -> list[Listing]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from statistics import median
+from statistics import fmean, median
 from typing import Any, Final
 
 from pydantic import BaseModel, computed_field
@@ -30,6 +30,9 @@ class AttackScore(BaseModel):
     mistaken_for: str | None = None
     """If it was not caught, the label of the first false alert that named its devices meanwhile."""
     why_missed: str | None = None
+    site: str = ""
+    called: list[str] = []
+    """The labels of the incidents that caught it, those raised in its time first."""
 
 
 class Score(BaseModel):
@@ -56,6 +59,19 @@ class Score(BaseModel):
         delays = [attack.delay_s for attack in self.attacks if attack.delay_s is not None]
         return median(delays) if delays else None
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def catch_rate(self) -> float | None:
+        """The share of successful attacks caught, as the mean over each site's labels."""
+        return _mean_over_labels((each, each.caught) for each in self.attacks if each.succeeded)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def right_label_rate(self) -> float | None:
+        """The share of caught attacks whose first incident had their label, as the same mean."""
+        caught = (each for each in self.attacks if each.caught)
+        return _mean_over_labels((each, each.called[:1] == [each.label]) for each in caught)
+
     @property
     def missed(self) -> list[AttackScore]:
         """The attacks that succeeded unnoticed."""
@@ -66,8 +82,18 @@ class Score(BaseModel):
         return Score(**{name: getattr(self, name) + getattr(other, name) for name in fields})
 
 
+def _mean_over_labels(outcomes: Iterable[tuple[AttackScore, bool]]) -> float | None:
+    """So that neither a large site nor a common label decides it."""
+    groups = defaultdict(list)
+    for attack, outcome in outcomes:
+        groups[attack.site, attack.label].append(outcome)
+    return fmean(map(fmean, groups.values())) if groups else None
+
+
 @dataclass
-class _Incident:
+class Incident:
+    """Alerts that belong together."""
+
     raised: float
     closes: float
     label: str
@@ -90,7 +116,7 @@ def score_alerts(
 
     `any_label` waives the label, for tools that do not give ours.
     """
-    everything = _incidents(alerts)
+    everything = gathered(alerts)
     incidents = [
         each for each in everything if start <= each.raised <= start + duration_s + GRACE_S
     ]
@@ -108,7 +134,8 @@ def score_alerts(
         true.update(matching)
         delay = round(incidents[matching[0]].raised - attack["start"], 3) if matching else None
         facts = {name: attack[name] for name in ("id", "kind", "label", "succeeded")}
-        scores.append(AttackScore(**facts, caught=bool(matching), delay_s=delay))
+        called = list(dict.fromkeys(incidents[n].label for n in matching))
+        scores.append(AttackScore(**facts, caught=bool(matching), delay_s=delay, called=called))
     for score, attack, near in zip(scores, attacks, naming, strict=True):
         score.mistaken_for = next((incidents[n].label for n in near if n not in true), None)
         if not score.caught:
@@ -121,8 +148,8 @@ def score_alerts(
     return Score(
         attacks=scores,
         false_alerts=len(incidents) - len(true),
-        benign_s=round(duration_s - _covered(attacked, run), 3),
-        benign_alarm_s=round(_covered(attacked + alarmed, run) - _covered(attacked, run), 3),
+        benign_s=round(duration_s - covered(attacked, run), 3),
+        benign_alarm_s=round(covered(attacked + alarmed, run) - covered(attacked, run), 3),
         alerts_outside=len(everything) - len(incidents),
     )
 
@@ -138,7 +165,7 @@ def score_run(
 
 
 def _why_missed(
-    attack: Mapping[str, Any], incidents: list[_Incident], near: list[_Incident], any_label: bool
+    attack: Mapping[str, Any], incidents: list[Incident], near: list[Incident], any_label: bool
 ) -> str:
     """The nearest that any incident came. Those that are `near` have only the wrong label."""
     start, end, devices = attack["start"], attack["end"], _devices(attack)
@@ -160,24 +187,24 @@ def _why_missed(
 
 
 def _devices(attack: Mapping[str, Any]) -> frozenset[str]:
-    return _canonical(each.get(key) for each in attack["devices"] for key in ("ip", "mac"))
+    return canonical(each.get(key) for each in attack["devices"] for key in ("ip", "mac"))
 
 
-def _incidents(alerts: Iterable[Alert]) -> list[_Incident]:
+def gathered(alerts: Iterable[Alert]) -> list[Incident]:
     """In order of raising. Alerts with no incident number are grouped by label and addresses.
 
     Numbers start again in each file, so among files joined together a number is not enough.
     """
-    incidents: list[_Incident] = []
-    recent: dict[object, list[_Incident]] = defaultdict(list)
+    incidents: list[Incident] = []
+    recent: dict[object, list[Incident]] = defaultdict(list)
     for alert in sorted(alerts, key=lambda alert: alert.time):
-        addresses, numbered = _canonical(alert.addresses), alert.incident is not None
+        addresses, numbered = canonical(alert.addresses), alert.incident is not None
         alike = recent[alert.label, alert.incident if numbered else addresses]
         if alert.status == "new":
             alike[:] = [each for each in alike if alert.time <= each.closes and not each.is_closed]
         same = (each for each in reversed(alike) if each.later & addresses or not each.later)
         if (incident := next(same, None)) is None:
-            incident = _Incident(alert.time, alert.time, alert.label, addresses, set())
+            incident = Incident(alert.time, alert.time, alert.label, addresses, set())
             alike.append(incident)
             incidents.append(incident)
         incident.later |= addresses
@@ -186,7 +213,7 @@ def _incidents(alerts: Iterable[Alert]) -> list[_Incident]:
     return incidents
 
 
-def _canonical(addresses: Iterable[str | None]) -> frozenset[str]:
+def canonical(addresses: Iterable[str | None]) -> frozenset[str]:
     """One spelling for each address: Suricata writes IPv6 in full."""
     spelled = set()
     for address in filter(None, addresses):
@@ -197,7 +224,8 @@ def _canonical(addresses: Iterable[str | None]) -> frozenset[str]:
     return frozenset(spelled)
 
 
-def _covered(spans: list[Span], within: Span) -> float:
+def covered(spans: list[Span], within: Span) -> float:
+    """The seconds of `within` that lie in any of `spans`."""
     total, reached = 0.0, within[0]
     for start, end in sorted(spans):
         end = min(end, within[1])

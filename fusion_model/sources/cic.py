@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from capture.columns import CIC, CICFLOWMETER
 from capture.errors import UserError
 from capture.features import FEATURES
+from capture.tables.sheet import Sheet
 from fusion_model.inputs.schema import NUMERIC_GROUPS
 from fusion_model.inputs.table import Table
 from fusion_model.sources.feature_columns import place_features, refuse_unplaced
 from fusion_model.sources.label_columns import read_labels
-from fusion_model.sources.sheet import Sheet
 
 _OLDER_HEADERS: Final = {
     "Total Fwd Packets": "fwd_packets",

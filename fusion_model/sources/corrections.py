@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from capture.errors import UserError
 from capture.labels import LABELS
 from capture.paths import File
+from capture.tables.delimited import read_sheet
+from capture.tables.sheet import simplified
 from fusion_model.alerts import Alert, read_eve
 from fusion_model.detection.incidents import spans_of
 from fusion_model.inputs.feed import Feed
@@ -20,8 +22,6 @@ from fusion_model.inputs.table import Part, merge, with_columns
 from fusion_model.inputs.windows import FLOW_STEPS
 from fusion_model.models.model import Model
 from fusion_model.progress import Say
-from fusion_model.sources.delimited import read_sheet
-from fusion_model.sources.sheet import simplified
 from powergrid.wiring import Wiring
 
 _COLUMNS: Final = ("incident", "label")

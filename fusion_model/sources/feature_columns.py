@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from typing import Final
 
 from capture.errors import UserError
+from capture.tables.sheet import Sheet, simplified
 from fusion_model.sources.label_columns import is_label_name
-from fusion_model.sources.sheet import Sheet, simplified
 
 _SPELLINGS: Final = {
     "fwd": "forward",

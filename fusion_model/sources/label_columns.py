@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 
 from capture.errors import UserError
 from capture.labels import LABELS
+from capture.tables.sheet import NUMBER, Sheet, simplified
 from fusion_model.inputs.table import ANOMALY
-from fusion_model.sources.sheet import NUMBER, Sheet, simplified
 
 _NAMED: Final = re.compile(
     "label|class|attack|target|outcome|categor|truth|malicious|anomal|intrusion|^(y|type|result)$"

@@ -4,11 +4,11 @@ from typing import Final
 
 from capture.errors import UserError
 from capture.features import CATEGORIES, names
+from capture.tables.sheet import Sheet
 from fusion_model.inputs.schema import NUMERIC_GROUPS
 from fusion_model.inputs.table import Table
 from fusion_model.sources.feature_columns import place_features, refuse_unplaced
 from fusion_model.sources.label_columns import read_labels
-from fusion_model.sources.sheet import Sheet
 
 _HEADER_FEATURES: Final = names("kdd")
 _CONTENT_FEATURES: Final = (

@@ -6,12 +6,12 @@ from capture.dataset.index import INDEX, RUNS
 from capture.errors import UserError
 from capture.paths import Files, several
 from capture.runs import CAPTURE, FLOWS, MANIFEST
+from capture.tables.delimited import read_sheet
+from capture.tables.sheet import Sheet, read_parquet_sheet, simplified
 from fusion_model.inputs.table import Part
 from fusion_model.sources.cic import read_cic
-from fusion_model.sources.delimited import read_sheet
 from fusion_model.sources.nsl_kdd import is_nsl_kdd, read_nsl_kdd
 from fusion_model.sources.runs import dataset_parts, parquet_names, run_part, slice_parts
-from fusion_model.sources.sheet import Sheet, read_parquet_sheet, simplified
 
 
 def open_data(paths: Files) -> list[Part]:

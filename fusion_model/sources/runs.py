@@ -16,11 +16,11 @@ from capture.errors import UserError
 from capture.features import FEATURES
 from capture.labels import LABELS
 from capture.runs import FLOWS, WIRING, Manifest
+from capture.tables.sheet import Sheet, read_parquet_sheet, simplified
 from fusion_model.inputs.schema import CATEGORICAL, MEASURED, REPORT
 from fusion_model.inputs.slices import FLOW_COLUMNS, History, bare_slices
 from fusion_model.inputs.table import Part, Table, merge, with_columns
 from fusion_model.sources.label_columns import read_labels
-from fusion_model.sources.sheet import Sheet, read_parquet_sheet, simplified
 from powergrid.wiring import Wiring
 
 _HOW = "extract it with `gridrange flows --slice 1`"

@@ -9,19 +9,26 @@ from gridrange.terminal import say, warn
 
 
 def command(
-    run: Annotated[Path, Argument(help="A run's folder.")],
-    alerts: Annotated[Path | None, Argument(help="An EVE file; by default the run's.")] = None,
+    run: Annotated[
+        Path,
+        Argument(metavar="RUN|attacks.csv", help="A run, a list of attacks, or a site's folder."),
+    ],
+    alerts: Annotated[Path | None, Argument(help="A file of alerts; by default the run's.")] = None,
     any_label: Annotated[
         bool, Option("--any-label", help="Match by device and time alone.")
     ] = False,
+    captures: Annotated[
+        list[Path] | None,
+        Option("--capture", help="With a list of attacks: a capture that the alerts came from."),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of tables.")] = False,
 ) -> None:
-    """Score the alerts of any tool that writes EVE JSON against a run's attacks."""
+    """Score any tool's alerts against a run's attacks, or against a list of your own."""
     from fusion_model.evaluation.listings import detection_listings
     from fusion_model.evaluation.page import print_listings
     from gridrange.workflows.score import score
 
-    result = score(run, alerts, any_label=any_label)
+    result = score(run, alerts, any_label=any_label, captures=captures or ())
     warn(result.warnings)
     if as_json:
         say(result.model_dump_json())

@@ -12,7 +12,7 @@ from capture.dataset.tables import batches
 from capture.errors import UserError
 from capture.features import CATEGORIES, names
 from capture.output import inside, whole_file
-from fusion_model.sources.delimited import read_sheet
+from capture.tables.delimited import read_sheet
 from fusion_model.sources.nsl_kdd import read_nsl_kdd
 
 _SCHEMA = pa.schema(

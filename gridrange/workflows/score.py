@@ -1,24 +1,43 @@
-"""Score any tool's alerts against a run."""
+"""Score any tool's alerts against a run, or against a list of attacks."""
 
 from pathlib import Path
 
 from capture.errors import UserError
 from capture.output import inside
-from capture.paths import File
-from capture.runs import ALERTS, Manifest
+from capture.paths import File, Files, several
+from capture.runs import ALERTS, MANIFEST, Manifest
 from fusion_model.alerts import read_eve
 from fusion_model.evaluation.scoring import Score, score_run
 
 
-def score(run: File, alerts: File | None = None, *, any_label: bool = False) -> Score:
-    """Match the alerts in an EVE file, by default the run's own, to the attacks of `run`.
+def score(
+    run: File, alerts: File | None = None, *, any_label: bool = False, captures: Files = ()
+) -> Score:
+    """Match the alerts in a file, by default the run's own, to the attacks of `run`.
 
-    `any_label` is for tools whose alerts have no `alert.metadata.label` of ours.
+    `run` may also be an attacks.csv or a site's folder. `captures` then are those that the alerts
+    came from, if not all. `any_label` is for a run, and tools that do not give our labels.
     """
-    manifest, warnings = Manifest.read(Path(run)), list[str]()
+    truth, warnings = Path(run), list[str]()
+    if not truth.exists():
+        raise UserError(f"{truth} does not exist")
+    if truth.is_dir() and (truth / MANIFEST).exists():
+        if several(captures):
+            raise UserError("--capture is for an attacks.csv; a run is scored as a whole")
+        result = _against_run(truth, alerts, any_label, warnings)
+    else:
+        # A run is scored without loading the readers of captures and tables.
+        from fusion_model.evaluation.site_files import score_files
+
+        result = score_files(truth, alerts, several(captures), warnings.append)
+    return result.model_copy(update={"warnings": warnings})
+
+
+def _against_run(run: Path, alerts: File | None, any_label: bool, warnings: list[str]) -> Score:
+    manifest = Manifest.read(run)
     if not alerts:
         recorded = ALERTS in manifest.files
-        alerts = manifest.intact(Path(run), ALERTS) if recorded else inside(Path(run), ALERTS)
+        alerts = manifest.intact(run, ALERTS) if recorded else inside(run, ALERTS)
     found = read_eve(Path(alerts), warnings.append)
     if found and not any_label and not any(alert.label for alert in found):
         raise UserError(
@@ -28,4 +47,4 @@ def score(run: File, alerts: File | None = None, *, any_label: bool = False) -> 
     result = score_run(found, manifest.model_dump(), any_label=any_label)
     if result.alerts_outside:
         warnings.append(f"{alerts} has alerts from before or after the run, which do not count")
-    return result.model_copy(update={"warnings": warnings})
+    return result

@@ -5,6 +5,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Final
 
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from pandas.io.common import get_handle
 
 from capture.errors import UserError
-from fusion_model.sources.sheet import NUMBER, Sheet, is_numbering, simplified
+from capture.tables.sheet import NUMBER, Sheet, is_numbering, simplified
 
 MOST_CHARACTERS: Final = 2_000_000_000
 _FEWEST_COLUMNS: Final = 20
@@ -29,10 +30,17 @@ _NEWLINE: Final = pa.scalar("\n", pa.large_string())
 _RAGGED: Final = re.compile(r"Row #(\d+): Expected \d+ columns, got (\d+)")
 
 
-def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
+def read_sheet(
+    path: Path,
+    names: tuple[str, ...] = (),
+    meaning: Callable[[str], str] = simplified,
+    *,
+    may_be_empty: bool = False,
+) -> Sheet:
     """Read CSV or ARFF, plain or compressed, passing over titles, empty rows and comments.
 
     The table starts at a header that has all of `names`, or without them at the first wide row.
+    `meaning` gives the name that a cell of the header stands for.
     """
     text = pc.split_pattern(pa.scalar(_text(path), pa.large_string()), "\n").values
     empty, erring = (
@@ -41,7 +49,7 @@ def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
     )
     filled = np.flatnonzero(erring | ~empty)
     top = text.take(filled[:_MOST_TITLE_LINES]).to_pylist()
-    start, separator = _table_start(path, top, names)
+    start, separator = _table_start(path, top, names, meaning)
     first = _cells(top[start], separator)
     attributes = [line.split()[1] for line in top[:start] if _is_attribute(line)]
     header: list[str] | None = [name.strip("'\"") for name in attributes] or None
@@ -52,6 +60,8 @@ def read_sheet(path: Path, names: tuple[str, ...] = ()) -> Sheet:
         # Files joined end to end repeat their header.
         differs = pc.not_equal(text, top[start]).to_numpy(zero_copy_only=False)
         header, body = first, body[differs[body]]
+    if not len(body) and may_be_empty:
+        return Sheet(path, header, [pa.chunked_array([], pa.string())] * len(first), body)
     if not len(body):
         raise UserError(f"{path} has a header and no rows")
     text, lines = text.take(body), body + 1
@@ -88,12 +98,14 @@ def _cells(line: str, separator: str) -> list[str]:
     ]
 
 
-def _table_start(path: Path, lines: list[str], names: tuple[str, ...]) -> tuple[int, str]:
+def _table_start(
+    path: Path, lines: list[str], names: tuple[str, ...], meaning: Callable[[str], str]
+) -> tuple[int, str]:
     for place, line in enumerate(lines):
         filled = {each: sum(map(bool, _cells(line, each))) for each in _SEPARATORS}
         separator = max(filled, key=filled.__getitem__)
         wide = filled[separator] >= _FEWEST_COLUMNS and not line.startswith("@")
-        if set(names) <= set(map(simplified, _cells(line, separator))) and (names or wide):
+        if set(names) <= set(map(meaning, _cells(line, separator))) and (names or wide):
             return place, separator
     if names:
         raise UserError(f"{path} has no header with the columns {' and '.join(names)}")

@@ -1,0 +1,52 @@
+"""The simplest detector that holds on a quiet site: flag what its normal capture never showed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from capture.flows.stream import FlowStream
+from capture.sources.files import Capture
+from fusion_model.alerts import Alert
+from fusion_model.evaluation.scoring import QUIET_S
+from fusion_model.inputs.slices import slice_seconds
+
+_COLUMNS = ("src_ip", "dst_ip", "service", "grid_function_code", "src_mac")
+
+
+class AllowList:
+    """Knows each (source, destination, service), (..., function code) and (source, MAC)."""
+
+    def __init__(self, normal: Capture) -> None:
+        self._known = {
+            key
+            for batch in FlowStream(normal, slice_s=1.0)
+            for _, _, keys in _slices(batch)
+            for key in keys
+        }
+        self._last_s, self._incident = 0, 0
+
+    def feed(self, batch: pa.RecordBatch | None, clock_s: float) -> list[Alert]:
+        """Flags within a minute of each other are one incident."""
+        alerts = []
+        for time, ends, keys in _slices(batch) if batch else ():
+            if not self._known.issuperset(keys):
+                is_new = abs(time - self._last_s) > QUIET_S
+                self._last_s, self._incident = time, self._incident + is_new
+                alerts.append(Alert(time, "", ends, "new" if is_new else "update", self._incident))
+        return list(dict.fromkeys(alerts))
+
+    def finish(self) -> list[Alert]:
+        """Be ready for another capture."""
+        self._last_s = 0
+        return []
+
+
+def _slices(batch: pa.RecordBatch) -> Iterator[tuple[int, tuple[str, str], list[Any]]]:
+    rows = pa.Table.from_batches([batch]).filter(pc.field("protocol") > 0)
+    columns = [rows[name].cast(pa.string()).to_pylist() for name in _COLUMNS]
+    for second, *cells in zip(slice_seconds(rows).tolist(), *columns, strict=True):
+        source, destination, service, function, mac = cells
+        keys = [(source, destination, service), (source, destination, function), (source, mac)]
+        yield second + 1, (source, destination), keys

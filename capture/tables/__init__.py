@@ -1,0 +1,1 @@
+"""Tables as people save them: text or Parquet in, cells and their places out."""
