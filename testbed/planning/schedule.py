@@ -124,16 +124,17 @@ def plan_events(scenario: Scenario, plan: Plan, stretch: float) -> list[Event]:
             else _draw(entry.duration, rng) * stretch
         )
         events.append(Event(kind=entry.kind, start=start, duration=duration, device=device.name))
-    events += filter(lambda event: not _confounds(event, plan), _random_events(scenario, plan))
+    drawn = random_events(plan, scenario.events_per_hour, Random(f"{plan.seed} random events"))
+    events += filter(lambda event: not _confounds(event, plan), drawn)
     return sorted(events, key=lambda event: event.start)
 
 
-def _random_events(scenario: Scenario, plan: Plan) -> list[Event]:
-    rng = Random(f"{plan.seed} random events")
+def random_events(plan: Plan, per_hour: float, rng: Random) -> list[Event]:
+    """Events of every kind, at random times."""
     events: list[Event] = []
     start = 5.0
-    while scenario.events_per_hour:
-        start += rng.expovariate(scenario.events_per_hour / 3600)
+    while per_hour:
+        start += rng.expovariate(per_hour / 3600)
         if start >= plan.duration_s:
             break
         (kind,) = rng.choices(list(_HABITS), [habit.weight for habit in _HABITS.values()])

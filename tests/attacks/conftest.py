@@ -19,7 +19,7 @@ WIRE = PACKET | {
     "arp": "arp.opcode", "claimed": "arp.src.proto_ipv4", "asked": "arp.dst.proto_ipv4",
     "stream": "tcp.stream", "port": "tcp.dstport", "flags": "tcp.flags", "data": "tcp.payload",
     "seq": "tcp.seq_raw", "udp": "udp.length", "icmp": "icmp.type",
-    "mqtt": "mqtt.msg", "register": "modbus.regval_uint16", "function": "modbus.func_code",
+    "mqtt": "mqtt.msg", "function": "modbus.func_code",
     "type104": "iec60870_asdu.typeid", "dnp3": "dnp3.al.func",
 }  # fmt: skip
 AIR = PACKET | {
@@ -218,8 +218,9 @@ def deauthenticated(run, evidence):
 
 def tampered(run, evidence):
     wire, (victim,) = run.wire, run.victims
-    replies = wire[(wire["src"] == victim.ip) & (wire["register"] != "")]
-    replies = replies.assign(volts=[int(each.split(",")[0]) for each in replies["register"]])
+    # From the bytes, because tshark takes the altered copy for a retransmission.
+    replies = wire[(wire["src"] == victim.ip) & (wire["data"].str[14:16] == "04")]
+    replies = replies.assign(volts=[int(each[18:22], 16) for each in replies["data"]])
     true, false = (
         replies[replies["sender"] == each.mac].groupby("seq")["volts"].first()
         for each in (victim, *run.attackers)

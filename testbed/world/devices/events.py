@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 from testbed.planning.plan import Device, Event
+from testbed.planning.work import event_rng, worker
 from testbed.world.devices.control_centre import ControlCentre
 from testbed.world.devices.dispatcher import Dispatcher
 from testbed.world.devices.machine import Machine
@@ -32,9 +33,10 @@ class Events:
         await site.clock.until(event.start)
         site.journal.note("event", event.device, kind=event.kind, duration=event.duration)
         action = getattr(self, event.kind.replace("-", "_"))
-        await action(
-            site.plan.by_name[event.device], event.duration, site.rng(f"event {event.start}")
-        )
+        rng = event_rng(site.plan, event)
+        # Only these two are done from another host, which is the stream's first draw.
+        by = [worker(site.plan, event, rng)] if event.kind in ("switching", "login") else []
+        await action(site.plan.by_name[event.device], event.duration, rng, *by)
 
     async def reboot(self, device: Device, duration_s: float, rng: Random) -> None:
         """A device restarts."""
@@ -58,16 +60,13 @@ class Events:
                 self.site.host(device), self.site.plan.by_name["server"], f"/firmware/{size}"
             )
 
-    async def switching(self, breaker: Device, duration_s: float, rng: Random) -> None:
+    async def switching(self, breaker: Device, duration_s: float, rng: Random, by: Device) -> None:
         """An operator opens a breaker for a while, from the control centre or the workstation."""
         self.dispatcher.hold_open_until_s[breaker.name] = self.site.clock.now() + duration_s
-        if rng.random() < 0.6:
+        if by.kind == "control-centre":
             self.centre.orders[breaker.name] = 0
             return
-        host, points = (
-            self.site.host(self.site.plan.by_name["workstation"]),
-            self.site.points(breaker),
-        )
+        host, points = self.site.host(by), self.site.points(breaker)
         with suppress(*FAULTS):
             async with asyncio.timeout(_PATIENCE_S), session(host, breaker, points, rng) as master:
                 if rng.random() < 0.5:
@@ -105,10 +104,9 @@ class Events:
                         await http.fetch(host, device, "/about")
             await asyncio.sleep(duration_s / len(devices))
 
-    async def login(self, device: Device, duration_s: float, rng: Random) -> None:
+    async def login(self, device: Device, duration_s: float, rng: Random, by: Device) -> None:
         """A technician signs in to a maintenance page, sometimes at the second or third try."""
-        computers = [d for d in self.site.plan.devices if d.kind in ("laptop", "workstation")]
-        host = self.site.host(rng.choice(computers))
+        host = self.site.host(by)
         typos = rng.choices((0, 1, 2), (6, 3, 1))[0]
         with suppress(*FAULTS):
             await http.fetch(host, device, "/")
