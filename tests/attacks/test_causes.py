@@ -9,6 +9,7 @@ from gridrange.production import produce
 from testbed.engines.readiness import Choice
 from testbed.planning.planner import make_plan
 from testbed.planning.scenario import load_scenario
+from testbed.results.spool import Spool
 from testbed.results.states import due_readings
 from testbed.world.states import STATE
 
@@ -94,7 +95,11 @@ def test_only_the_attacks_that_do_harm_succeed(warp, tmp_path):
     plan = make_plan(load_scenario(str(path)), "causes", seed=1, size=24)
     (folder := tmp_path / "run").mkdir()
     records = dict(
-        zip(attacks, produce(plan, Choice("warp", "hwsim"), folder).attacks, strict=True)
+        zip(
+            attacks,
+            produce(plan, Choice("warp", "hwsim"), Spool(folder), folder).attacks,
+            strict=True,
+        )
     )
     evidence = {name: record.evidence for name, record in records.items()}
     assert [(n, evidence[n]) for n, r in records.items() if r.succeeded != (n in HARMFUL)] == []

@@ -16,6 +16,7 @@ from gridrange.production import produce
 from testbed.engines.readiness import Choice
 from testbed.planning.planner import make_plan
 from testbed.planning.scenario import load_scenario
+from testbed.results.spool import Spool
 
 SCENARIOS = {name: load_scenario(name) for name in gridrange.list()["scenarios"]}
 
@@ -28,7 +29,9 @@ def plainest_scenario(kind):
 
 def run(name, folder, **options):
     options = {"seed": 1, "size": 18, "duration_s": 90} | options
-    return produce(make_plan(SCENARIOS[name], name, **options), Choice("warp", "hwsim"), folder)
+    return produce(
+        make_plan(SCENARIOS[name], name, **options), Choice("warp", "hwsim"), Spool(folder), folder
+    )
 
 
 @pytest.mark.parametrize("kind", ATTACKS)
@@ -78,7 +81,7 @@ def test_every_victim_is_attacked(warp, tmp_path, name):
     scenario = load_scenario(name)
     scenario.attacks[0].victims = 3
     plan = make_plan(scenario, name, seed=1, size=30, duration_s=90)
-    (attack,) = produce(plan, Choice("warp", "hwsim"), tmp_path).attacks
+    (attack,) = produce(plan, Choice("warp", "hwsim"), Spool(tmp_path), tmp_path).attacks
     journal = pd.read_json(tmp_path / "journal.jsonl", lines=True, dtype=False)
     during = journal[journal["time"].between(attack.start, attack.end)]
     states = pd.read_parquet(tmp_path / "grid.parquet")
