@@ -6,6 +6,9 @@ export GRIDRANGE_VENV=$HOME/venv
 
 put() { sudo install -D -m "$2" /dev/stdin "$1"; }
 
+# On the first boot cloud-init may still be setting up apt. Its status is 2 after mere warnings.
+if [[ -d /run/cloud-init ]]; then sudo cloud-init status --wait >/dev/null || true; fi
+
 put /etc/modules-load.d/gridrange.conf 644 <<<mac80211_hwsim
 # Each run makes its own radios, in its own namespace.
 put /etc/modprobe.d/gridrange.conf 644 <<<"options mac80211_hwsim radios=0"

@@ -1,4 +1,4 @@
-"""Check a `mitm` run made in the VM: check_run.py FOLDER NETWORK PRINTED_OUTPUT."""
+"""Check a `mitm` run made in the VM: check_run.py FOLDER ENGINE NETWORK PRINTED_OUTPUT."""
 
 import sys
 from pathlib import Path
@@ -12,15 +12,15 @@ from fusion_model.alerts import read_eve
 from fusion_model.evaluation.scoring import score_run
 
 
-def check(folder: Path, network: str, printed: str) -> bool:
+def check(folder: Path, engine: str, network: str, printed: str) -> bool:
     manifest = runs.Manifest.read(folder)
     (attack,) = manifest.attacks
     (score,) = score_run(read_eve(folder / runs.ALERTS), manifest.model_dump()).attacks
     with RawPcapNgReader(str(folder / runs.AIR)) as air:  # without their radiotap headers
         heard = [frame[int.from_bytes(frame[2:4], "little") :] for frame, _ in air]
     claims = {
-        f"it ran on the host engine and {network}, under Linux {manifest.versions['kernel']}": (
-            (manifest.engine, manifest.network) == ("host", network)
+        f"it ran on {engine} and {network}, under Linux {manifest.versions['kernel']}": (
+            (manifest.engine, manifest.network) == (engine, network)
         ),
         "the files are whole": not manifest.altered_files(folder),
         "no frame was dropped": not manifest.dropped,
@@ -45,4 +45,4 @@ def check(folder: Path, network: str, printed: str) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(not check(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]).read_text()))
+    sys.exit(not check(Path(sys.argv[1]), sys.argv[2], sys.argv[3], Path(sys.argv[4]).read_text()))
