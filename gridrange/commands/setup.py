@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gridrange.terminal import say
+
 
 def command(
     source: Annotated[
@@ -19,4 +21,4 @@ def command(
 
     with progress_bar() as progress:
         kernel = setup(source, warp=warp, rebuild=rebuild, progress=progress)
-    typer.echo(f"The warp kernel is ready: {kernel}" if kernel else "The flow engine is ready.")
+    say(f"The warp kernel is ready: {kernel}" if kernel else "The flow engine is ready.")

@@ -1,12 +1,12 @@
 """Compile what runs need, ahead of the first one."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from capture.errors import UserError
 from capture.paths import File
 from gridrange.progress import Report, silent
+from gridrange.terminal import remark
 from testbed.engines.checks import boot_fault, not_linux, slow_guest, unsuitable_for_warp
 from testbed.engines.kernel import build_kernel, share
 
@@ -17,7 +17,7 @@ def setup(
     warp: bool = True,
     rebuild: bool = False,
     progress: Report = silent,
-    on_remark: Callable[[str], None] = lambda remark: print(remark, file=sys.stderr),
+    on_remark: Callable[[str], None] = remark,
 ) -> Path | None:
     """Compile the flow engine and the warp kernel, unless cached, and return the kernel's path.
 

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -171,6 +172,17 @@ def test_damaged_warp_kernel(warp, tmp_path):
     (tmp_path / "gridrange" / cached_kernel().name).write_bytes(cached_kernel().read_bytes()[:9999])
     found = Machine(XDG_CACHE_HOME=str(tmp_path)).diagnose()
     assert found["warp", "hwsim"]["fix"] == "gridrange setup --rebuild"
+
+
+def test_old_warp_kernel_is_named_as_slower(warp, tmp_path):
+    (tmp_path / "gridrange").mkdir()
+    old = Path(shutil.copy(cached_kernel(), tmp_path / "gridrange"))
+    old.write_bytes(re.sub(rb"(?<=Linux version )\d", b"5", old.read_bytes()))
+    found = Machine(XDG_CACHE_HOME=str(tmp_path)).diagnose()
+    assert found["warp", "hwsim"]["works"]
+    assert (
+        "which is slower than 6.16 and later. Fix: gridrange setup --rebuild" in found["notes"][0]
+    )
 
 
 def test_cache_under_run(warp):

@@ -88,8 +88,9 @@ module Gridrange
         "name" => "vagrant", "shell" => "/bin/bash", "sudo" => "ALL=(ALL) NOPASSWD:ALL",
         "ssh_authorized_keys" => (Vagrant.source_root / "keys/vagrant.pub").readlines(chomp: true),
       }
+      settings = { "users" => [user], "manage_etc_hosts" => true }
       files = {
-        "user-data" => "#cloud-config\n#{{ 'users' => [user], 'manage_etc_hosts' => true }.to_yaml}",
+        "user-data" => "#cloud-config\n#{settings.to_yaml}",
         "meta-data" => { "instance-id" => "gridrange", "local-hostname" => "gridrange" }.to_yaml,
       }
       files.each { |file, text| (folder / file).binwrite(text) }
