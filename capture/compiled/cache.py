@@ -17,7 +17,8 @@ _config: Any = numba.config
 def _folder() -> str:
     """A folder for this version of the sources: Numba alone misses edits to callees."""
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "features.py", here.parent / "services.py"]
+    sources = [*sorted(here.glob("*.py")), *sorted(here.parent.glob("protocols/*.py"))]
+    sources += [here.parent / "features.py", here.parent / "services.py"]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
     home = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
     root = Path(_config.CACHE_DIR or home / "gridrange" / "compiled")

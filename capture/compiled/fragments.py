@@ -52,6 +52,8 @@ def adopt_orphan(state: State, packet: Packet) -> bool:
         recent = packet.now - orphan.now <= _REASSEMBLY_TIME
         if orphan.later_fragment and recent and _identity(orphan) == identity:
             orphan.time, orphan.now = packet.time, packet.now
+            orphan.payload_end = orphan.payload_at  # Its bytes are gone.
+            orphan.next_subframe = 0
             copy(packet, orphan)
             copy(packet.key, datagram.key_of_first)
             orphan.later_fragment = False

@@ -25,7 +25,8 @@ _NEWCOMER_WAIT, _RESIDENT_WAIT = 30 * SECOND, 600 * SECOND
 
 
 @inlined
-def _host(state: State, end: Endpoint, now: int) -> Host:
+def host_of(state: State, end: Endpoint, now: int) -> Host:
+    """What is known of an address that has just been seen."""
     host = recall(state.hosts, end.host, now)
     host.seen = now
     return host
@@ -80,7 +81,10 @@ def _watch_arp(state: State, flow: Flow, packet: Packet, way: int, sender: Host)
         signals.arp_unsolicited_replies += now - asker.asked > _ARP_ANSWER_TIME
         asker.asked = 0
     station = station_of(state, packet.arp_mac, now)
-    signals.arp_conflicts += _conflicts(flow, packet, sender, station, packet.arp_mac)
+    sender.announcer, sender.announced = packet.arp_mac, True
+    if _conflicts(flow, packet, sender, station, packet.arp_mac):
+        signals.arp_conflicts += 1
+        station.lied, station.is_router = now, False
     if not is_unspecified(ends[0]):
         recall(station.claims, sender.key, now).seen = now
 
@@ -105,8 +109,11 @@ def _watch_link(
     signals.mac_claimed_addresses = max(signals.mac_claimed_addresses, claimed)
     if key.protocol == NO_PROTOCOL:
         return
-    signals.src_mac_mismatches += _conflicts(flow, packet, sender, station, packet.src_mac)
-    if not to_group and receiver.owner_seen and receiver.owner != packet.dst_mac:
+    if not (station.is_router and sender.is_routed and sender.owner != packet.src_mac):
+        signals.src_mac_mismatches += _conflicts(flow, packet, sender, station, packet.src_mac)
+    if to_group or not receiver.owner_seen or receiver.owner == packet.dst_mac:
+        return
+    if not recall(state.stations, mix(packet.dst_mac, 0), now).is_router:
         signals.dst_mac_mismatches += 1
         _contest(flow, receiver, packet.dst_mac, now)
 
@@ -141,7 +148,7 @@ def _start_row(state: State, flow: Flow, now: int, source: Host, is_new: bool) -
 @compiled
 def count_closed(state: State, connection: Connection, now: int) -> None:
     """Take a connection off its destination's count of open ones."""
-    host = _host(state, connection.key.ends[1], now)
+    host = host_of(state, connection.key.ends[1], now)
     host.open_connections = max(host.open_connections - 1, 0)
     connection.counted_open = False
 
@@ -150,7 +157,10 @@ def count_closed(state: State, connection: Connection, now: int) -> None:
 def watch_hosts(state: State, flow: Flow, packet: Packet, way: int, is_new: bool) -> None:
     """Add a packet to what is known of its hosts, and that to the flow's row."""
     signals, connection, now = flow.signals, flow.connection, packet.now
-    sender, receiver = _host(state, packet.key.ends[0], now), _host(state, packet.key.ends[1], now)
+    sender, receiver = (
+        host_of(state, packet.key.ends[0], now),
+        host_of(state, packet.key.ends[1], now),
+    )
     source, destination = (receiver, sender) if way else (sender, receiver)
     sender.first_sent = sender.first_sent if sender.first_sent else now
     _watch_link(state, flow, packet, way, sender, receiver)

@@ -15,8 +15,12 @@ from capture.compiled.cache import CodeCache
 from capture.compiled.linking import link
 
 Bytes = NDArray[np.uint8]
+_ZERO = ord("0")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _ir_tools: Any = cgutils
+_declare: Any = intrinsic
+_plain: Any = types.unliteral
+_READ_ONLY: Any = types.Array(types.uint8, 1, "C", readonly=True)
 
 
 def entry(function: _Function) -> _Function:
@@ -43,9 +47,7 @@ def inlined(function: _Function) -> _Function:
 
 def _operation(result: Any, generate: Callable[..., Any]) -> Any:
     """A function of two arguments whose LLVM code comes from `generate`."""
-    declare: Any = intrinsic
-    plain: Any = types.unliteral
-    return declare(lambda _, a, b: (result(plain(a), plain(b)), generate))
+    return _declare(lambda _, a, b: (result(_plain(a), _plain(b)), generate))
 
 
 def _loader(size: int, order: str) -> Callable[[Bytes, int], int]:
@@ -122,6 +124,67 @@ fill: Callable[[Any, int], None] = _operation(types.none, _fill)
 
 copy: Callable[[Any, Any], None] = _operation(types.none, _copy)
 """Copy the second record over the first."""
+
+
+def _view(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    start, end = (
+        context.cast(builder, arguments[n], signature.args[n], types.int64) for n in (1, 2)
+    )
+    end = builder.select(builder.icmp_unsigned("<", end, array.nitems), end, array.nitems)
+    start = builder.select(builder.icmp_unsigned("<", start, end), start, end)
+    part, one = context.make_array(signature.return_type)(context, builder), start.type(1)
+    first = builder.gep(array.data, [start])
+    shape = [builder.sub(end, start)]
+    context.populate_array(part, data=first, shape=shape, strides=[one], itemsize=one, meminfo=None)
+    return part._getvalue()
+
+
+view: Callable[[Bytes, int, int], Bytes] = _declare(
+    lambda _, data, start, end: (_READ_ONLY(data, _plain(start), _plain(end)), _view)
+)
+"""What there is of a range of bytes, which are not negative. Every view has one Numba type."""
+
+
+def text(string: str) -> Bytes:
+    """A string as a constant for compiled code."""
+    return np.frombuffer(string.encode(), np.uint8)
+
+
+def texts(*strings: str) -> Any:
+    """Several, for `nth`."""
+    width = max(map(len, strings))
+    return np.array([[len(each), *each.encode().ljust(width)] for each in strings], np.uint8)
+
+
+NO_TEXT = text(" ")[:0]
+
+
+@inlined
+def nth(table: Any, index: int) -> Bytes:
+    """One of some `texts`."""
+    return view(table[index], 1, 1 + u8(table[index], 0))
+
+
+@compiled
+def put(target: Bytes, at: int, source: Bytes) -> int:
+    """Copy bytes, from the first on, and return where they end."""
+    place = target[at:]
+    for index in range(np.uint64(len(source))):
+        place[index] = source[index]
+    return at + len(source)
+
+
+@inlined
+def decimal(out: Bytes, at: int, number: int) -> int:
+    """Write a number that is not negative, and return where it ends."""
+    end, bound = at + 1, 10
+    while number >= bound:
+        end, bound = end + 1, 10 * bound
+    for place in range(end - 1, at - 1, -1):
+        out[place] = _ZERO + number % 10
+        number //= 10
+    return end
 
 
 @compiled

@@ -24,6 +24,7 @@ from capture.compiled.records import SECOND
 from capture.compiled.state import OPENINGS, Connection, Counts, Flow, Kdd, Opening, Windows
 from capture.compiled.tables import insert, remove
 from capture.compiled.tcp import REJECTION, SYN_ERROR
+from capture.protocols.registry import PROTOCOLS
 from capture.services import ICMP_SERVICES, ICMPV6_SERVICES, SERVICES, TCP_SERVICES, UDP_SERVICES
 
 _RECENT, _PAST = 0, 1
@@ -35,6 +36,9 @@ _HOST, _SERVICE, _HOST_AND_SERVICE, _HOST_AND_PORT = range(4)
 _OTHER, _PRIVATE, _OTHER_ICMP, _HOST_UNREACHABLE, _ARP, _EAPOL, _WIFI = (
     SERVICES.index(name)
     for name in ("other", "private", "oth_i", "urh_i", "arp", "eapol", "wifi_management")
+)
+_SPOKEN = np.array(
+    [SERVICES.index(each.name) if each.name in SERVICES else 0 for each in PROTOCOLS]
 )
 _LAST_NAMED = max(TCP_SERVICES | UDP_SERVICES)
 _NAMED = np.zeros((4, _LAST_NAMED + 1), np.int8)
@@ -187,6 +191,8 @@ def finish_kdd(flow: Flow, out: Kdd) -> None:
     source, destination = key.ends[0], key.ends[1]
     out.duration = (connection.last - connection.first) // SECOND
     out.protocol_type, out.service = key.protocol_type, connection.service
+    if connection.has_spoken and _SPOKEN[connection.protocol]:
+        out.service = _SPOKEN[connection.protocol]
     out.flag = connection.flag
     out.src_bytes, out.dst_bytes = connection.sides[0].bytes, connection.sides[1].bytes
     out.wrong_fragment, out.urgent = connection.wrong_fragments, connection.urgent

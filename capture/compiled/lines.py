@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from capture.compiled.jit import Bytes, entry
-from capture.compiled.text import decimal
+from capture.compiled.jit import Bytes, decimal, entry
 
 IS_TEXT = -1
 WIDEST_NUMBER = 11

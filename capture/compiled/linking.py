@@ -8,12 +8,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from numba.core import codegen, compiler, registry, types
+from numba.core import codegen, compiler, compiler_machinery, registry, typed_passes, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
 _numba: Any = compiler
 _templates: Any = templates
+_machinery: Any = compiler_machinery
 _target: Any = registry.cpu_target
 
 
@@ -25,6 +26,28 @@ class _Unfinished(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+@_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Inference(typed_passes.NopythonTypeInference):
+    """Lets a function return a view. Without its runtime, Numba fears that the memory is freed."""
+
+    _name = "inference_with_views"
+
+    def run_pass(self, state: Any) -> Any:
+        context, state.targetctx = state.targetctx, state.targetctx.subtarget(enable_nrt=True)
+        changed = super().run_pass(state)  # type: ignore[no-untyped-call]
+        state.targetctx = context
+        return changed
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        manager = _numba.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        usual = typed_passes.NopythonTypeInference
+        manager.passes = [(_Inference if p is usual else p, text) for p, text in manager.passes]
+        manager.finalize()
+        return [manager]
+
+
 @cache
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: bool) -> Any:
     flags = _numba.Flags()
@@ -33,7 +56,7 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], inline: b
     context = _target.target_context
     library = _Unfinished(context.codegen(), function.__name__)  # type: ignore[no-untyped-call]
     return _numba.compile_extra(
-        _target.typing_context, context, function, arguments, None, flags, {}, library=library
+        _target.typing_context, context, function, arguments, None, flags, {}, library, _Pipeline
     )
 
 

@@ -28,7 +28,8 @@ _EXTENSIONS = (0, 43, 60, _FRAGMENT, _AUTHENTICATION)  # Hop-by-hop, routing, de
 def _fragment(packet: Packet, offset: int, more: int) -> None:
     size = packet.link_end - packet.transport_at
     packet.first_fragment = offset == 0 and more != 0
-    packet.later_fragment = offset != 0
+    packet.later_fragment, packet.more_fragments = offset != 0, more != 0
+    packet.fragment_at = offset
     packet.wrong_fragment = (more != 0 and size % 8 != 0) or (offset != 0 and offset + size > 65535)
 
 
@@ -44,6 +45,7 @@ def _ipv4(packet: Packet, frame: Bytes) -> int:
     if u8(frame, at) >> 4 != 4 or header < 20 or packet.transport_at > packet.link_end:
         return MALFORMED
     packet.ip_id, packet.key.protocol = be16(frame, at + 4), u8(frame, at + 9)
+    packet.ttl = u8(frame, at + 8)
     packet.key.ends[0].low = IPV4_PREFIX | be32(frame, at + 12)
     packet.key.ends[1].low = IPV4_PREFIX | be32(frame, at + 16)
     fragment = be16(frame, at + 6)
@@ -62,6 +64,7 @@ def _ipv6(packet: Packet, frame: Bytes) -> int:
     length, protocol = be16(frame, at + 4), u8(frame, at + 6)
     if length or protocol == 59:  # Jumbograms and offloaded segments say 0; 59 is "nothing".
         packet.link_end = at + 40 + length
+    packet.ttl = u8(frame, at + 7)
     for side in range(2):
         end = packet.key.ends[side]
         end.high, end.low = be64(frame, at + 8 + 16 * side), be64(frame, at + 16 + 16 * side)

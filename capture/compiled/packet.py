@@ -9,6 +9,7 @@ from capture.features import CATEGORIES
 
 MAX_NESTING = 16
 """The most tags, labels and link headers before IP, and the most IPv6 extension headers."""
+MAX_TUNNELS = 4
 
 IPV4, ARP, IPV6, EAPOL = 0x0800, 0x0806, 0x86DD, 0x888E
 ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
@@ -40,6 +41,7 @@ class Skip(IntEnum):
     ORPHAN_FRAGMENT = 6
     BAD_RADIO_CHECKSUM = 7
     BAD_TIMESTAMP = 8
+    ROUTED_COPY = 9
 
 
 TRUNCATED, MALFORMED = Skip.TRUNCATED_HEADER.value, Skip.MALFORMED_HEADER.value
@@ -87,7 +89,10 @@ class Packet(Record):
     frame_bytes: int
     header_bytes: int
     payload_bytes: int
+    next_subframe: int  # In an aggregate, where the next packet starts.
     ip_id: int
+    ttl: int
+    fragment_at: int
     flags: int
     sequence: int
     acknowledgement: int
@@ -102,6 +107,7 @@ class Packet(Record):
     is_wifi: bool
     first_fragment: bool
     later_fragment: bool
+    more_fragments: bool
     wrong_fragment: bool
     # Keys into the engine's memories, worked out early so that they can be fetched meanwhile.
     content: int
@@ -109,8 +115,11 @@ class Packet(Record):
     segment_key: int
     payload_key: int
     # Found later, by comparing the packet with its flow.
+    gap_bytes: int
     retransmitted: bool
     keep_alive: bool
     stale: bool
     after_gap: bool
     relayed: bool
+    altered: bool
+    copied_before: bool  # Another relay has passed on the same.

@@ -1,121 +1,163 @@
-"""How a device's readings change, knowing nothing of what they mean.
+"""The list of readings, as columns. Names are written once, and then stand as numbers."""
 
-A series is the first few numbers of each Modbus answer to one request, or of each MQTT message on
-one topic to one host. Each number's change is measured against its own usual change.
-"""
+from enum import IntEnum
+from typing import Annotated
 
-from capture.compiled.jit import Bytes, be16, compiled, mix, u8
-from capture.compiled.records import SECOND
-from capture.compiled.reports import keep_number
-from capture.compiled.state import READINGS, Flow, Number, Series, Signals, State
-from capture.compiled.tables import recall
+import numpy as np
 
-_LEARNING_STEPS = 4
-_MEMORY_STEPS = 16
-_NOISE_FLOOR = 1e-3  # Of the reading itself, so that a constant one does not jump infinitely far.
-_ABRUPT = 4  # Usual changes.
-_NEW_NORMAL_AFTER = 600 * SECOND
-_LONGEST_NUMBER = 24
-_ZERO, _POINT, _MINUS, _COLON, _SPACE, _QUOTE = b'0.-: "'
+from capture.compiled.jit import Bytes, compiled, decimal, fingerprint, inlined, mix, put, view
+from capture.compiled.records import Int32, Record
+
+BATCH_READINGS, MOST_READINGS = 1 << 18, 1 << 20
+BATCH_WORDS, MOST_WORDS = 1 << 15, 1 << 17
+BATCH_MENTIONS, MOST_MENTIONS = 1 << 15, 1 << 17
+BATCH_TEXT, MOST_TEXT = 2 << 20, 8 << 20
+"""A batch is due at the first of each pair. The rest is room for the packet in hand."""
+LONGEST_WORD = 1024
+NO_WORD = -1
+
+
+class Words(Record):
+    """An Arrow dictionary of strings, with a hash table over it."""
+
+    count: int
+    slots: Annotated[list[Int32], 2 * MOST_WORDS]  # A word's number plus 1.
+    keys: Annotated[list[int], MOST_WORDS]
+    ends: Annotated[list[Int32], MOST_WORDS + 2]
+    text: Annotated[Bytes, MOST_TEXT]
+
+
+class Heading(Record):
+    """What the next readings have in common."""
+
+    time: int
+    row: int
+    src_ip: int
+    dst_ip: int
+    protocol: int
+    unit: int
+    names: int  # A hash of the unit and of the point, which outlasts their numbers.
+    point: int  # The first that a request addresses.
+    points: int
+
+
+class Action(IntEnum):
+    """What a message does, in words that need no protocol."""
+
+    READ = 0
+    WRITE = 1
+    REPORT = 2
+    DISRUPT = 3
+    REQUEST = 4
+    OTHER = 5
+
+
+class Mention(Record):
+    """A message, without its values."""
+
+    row: int
+    key: int  # A hash of the rest.
+    protocol: Int32
+    function: Int32
+    action: Int32
+    unit: Int32
+    point: Int32
+    points: Int32
+    forward: bool
+    refused: bool
+
+
+_Int8 = Annotated[int, np.int8]
+
+
+class Readings(Record):
+    is_wanted: bool
+    wants_mentions: bool
+    is_due: bool
+    count: int
+    dropped: int
+    heading: Heading
+    time: Annotated[list[int], MOST_READINGS]
+    row: Annotated[list[int], MOST_READINGS]
+    value: Annotated[list[float], MOST_READINGS]
+    src_ip: Annotated[list[Int32], MOST_READINGS]
+    dst_ip: Annotated[list[Int32], MOST_READINGS]
+    unit: Annotated[list[Int32], MOST_READINGS]
+    point: Annotated[list[Int32], MOST_READINGS]
+    protocol: Annotated[list[_Int8], MOST_READINGS]
+    kind: Annotated[list[_Int8], MOST_READINGS]
+    mention_count: int
+    mentions: Annotated[list[Mention], MOST_MENTIONS]
+    addresses: Words
+    units: Words
+    points: Words
+
+
+@inlined
+def _slot(words: Words, key: int) -> int:
+    slot = key & 2 * MOST_WORDS - 1
+    while words.slots[slot] and words.keys[words.slots[slot] - 1] != key:
+        slot = slot + 1 & 2 * MOST_WORDS - 1
+    return slot
+
+
+@inlined
+def known_word(words: Words, key: int) -> int:
+    """The number of the word with this hash, or `NO_WORD`."""
+    return words.slots[_slot(words, key)] - 1
 
 
 @compiled
-def _next_message(state: State, key: int, now: int) -> Series:
-    series = recall(state.series, key, now)
-    if series.seen:
-        series.steps += 1
-        gap = now - series.seen
-        series.periods = gap / series.period if series.period else 1.0
-        series.period += (gap - series.period) / min(series.steps, _MEMORY_STEPS)
-    series.seen = now
-    return series
+def new_word(readings: Readings, words: Words, key: int, label: Bytes, number: int) -> int:
+    """Add `label`, then `number` unless it is negative. `NO_WORD` if there is no room."""
+    word = words.count
+    end = words.ends[word] + 0
+    if word == MOST_WORDS or end + 2 * LONGEST_WORD > MOST_TEXT:
+        return NO_WORD
+    end = put(words.text, end, view(label, 0, LONGEST_WORD))
+    words.ends[word + 1] = decimal(words.text, end, number) if number >= 0 else end
+    words.slots[_slot(words, key)], words.keys[word] = word + 1, key
+    words.count += 1
+    readings.is_due |= word >= BATCH_WORDS or end >= BATCH_TEXT
+    return word
 
 
 @compiled
-def _step(signals: Signals, series: Series, number: Number, value: float, change: float) -> float:
-    """Take in a number's next value, and return its change in usual changes."""
-    usual = number.usual + _NOISE_FLOOR * max(abs(value), abs(number.last), 1.0)
-    jump = 0.0
-    if series.steps > _LEARNING_STEPS:
-        jump = change / usual
-        signals.reading_jump = max(signals.reading_jump, jump)
-        change = min(change, _ABRUPT * usual)  # One step must not make the next look usual.
-    if series.steps:
-        number.usual += (change - number.usual) / min(series.steps, _MEMORY_STEPS)
-    number.last = value
-    return jump
+def name_unit(readings: Readings, label: Bytes, number: int) -> None:
+    """Set the heading's unit."""
+    key = mix(fingerprint(label, 0, len(label)), number)
+    unit, readings.heading.names = known_word(readings.units, key), key
+    readings.heading.unit = (
+        unit if unit >= 0 else new_word(readings, readings.units, key, label, number)
+    )
 
 
 @compiled
-def _shift(signals: Signals, series: Series, number: Number, value: float) -> float:
-    """Like `_step`. Returns the share by which an abrupt step, not yet undone, moved the number."""
-    change, level = value - number.last, max(abs(value), abs(number.last))
-    outage = not value or not number.last
-    abrupt = _step(signals, series, number, value, abs(change)) > _ABRUPT * max(series.periods, 1.0)
-    undone = abs(change + number.shift) < abs(number.shift) * 2 / 3
-    if undone or series.seen - number.shifted > _NEW_NORMAL_AFTER:
-        number.shift = number.shift_share = 0.0
-    if abrupt and not (undone or outage) and abs(change) > abs(number.shift):
-        number.shift, number.shift_share, number.shifted = change, abs(change) / level, series.seen
-    return number.shift_share
+def name_target(readings: Readings, label: Bytes, number: int, count: int) -> None:
+    """Set the points that the heading's request addresses."""
+    key, heading = mix(fingerprint(label, 0, len(label)), number), readings.heading
+    point = known_word(readings.points, key)
+    heading.point = point if point >= 0 else new_word(readings, readings.points, key, label, number)
+    heading.points, heading.names = count, mix(heading.names, key)
 
 
-@compiled
-def _has_other_words(series: Series, text: Bytes) -> bool:
-    """Whether what a text has in quotes is not what its series has long had there."""
-    words, quoted = 0, False
-    for at in range(len(text)):
-        quoted ^= u8(text, at) == _QUOTE
-        if quoted:
-            words = mix(words, u8(text, at))
-    settled = series.same_words > _LEARNING_STEPS
-    if words != series.words and settled and series.seen - series.words_seen <= _NEW_NORMAL_AFTER:
-        return True
-    series.same_words = series.same_words + 1 if words == series.words else 1
-    series.words, series.words_seen = words, series.seen
-    return False
-
-
-@compiled
-def watch_registers(state: State, signals: Signals, key: int, now: int, registers: Bytes) -> None:
-    """Follow 16-bit registers. One may be half of a longer number, so changes wrap around."""
-    series = _next_message(state, key, now)
-    for index in range(min(len(registers) // 2, READINGS)):
-        keep_number(signals, index, float(be16(registers, 2 * index)))
-        value, number = float((be16(registers, 2 * index) ^ 0x8000) - 0x8000), series.numbers[index]
-        change = abs(value - number.last)
-        _step(signals, series, number, value, min(change, 0x10000 - change))
-
-
-@compiled
-def watch_text(state: State, flow: Flow, key: int, now: int, text: Bytes) -> None:
-    """Follow the decimal numbers that start a text or follow its colons, as JSON's values do."""
-    series, signals, index, at, shift = _next_message(state, key, now), flow.signals, 0, 0, 0.0
-    while at < len(text) and index < READINGS:
-        at += u8(text, at) == _SPACE
-        sign = -1.0 if at < len(text) and u8(text, at) == _MINUS else 1.0
-        at += sign < 0
-        start, value, unit = at, 0.0, 0.0
-        while at < min(len(text), start + _LONGEST_NUMBER):
-            digit = u8(text, at) - _ZERO
-            if 0 <= digit <= 9:
-                value, unit = 10 * value + digit, 10 * unit
-            elif u8(text, at) == _POINT and not unit:
-                unit = 1.0
-            else:
-                break
-            at += 1
-        if at > start:
-            value *= sign / max(unit, 1.0)
-            keep_number(signals, index, value)
-            shift = max(shift, _shift(signals, series, series.numbers[index], value))
-            index += 1
-        while at < len(text) and u8(text, at) != _COLON:
-            at += 1
-        at += 1
-    connection = flow.connection
-    connection.reading_shift, connection.other_words = shift, _has_other_words(series, text)
-    if signals.mqtt_publishes == 1:  # Until now the row had what the last publication left.
-        signals.mqtt_reading_shift, signals.mqtt_other_words = 0.0, 0
-    signals.mqtt_reading_shift = max(signals.mqtt_reading_shift, shift)
-    signals.mqtt_other_words |= connection.other_words
+@inlined
+def list_reading(
+    readings: Readings, key: int, label: Bytes, number: int, value: float, is_command: bool
+) -> None:
+    """Add a reading under the heading. `key` is a hash of its point's name."""
+    heading, at, point = readings.heading, readings.count, known_word(readings.points, key)
+    if point == NO_WORD:
+        point = new_word(readings, readings.points, key, label, number)
+    if at == MOST_READINGS or NO_WORD in (point, heading.unit):
+        readings.dropped += 1
+        return
+    readings.time[at], readings.row[at] = heading.time, heading.row
+    readings.src_ip[at], readings.dst_ip[at] = heading.src_ip, heading.dst_ip
+    readings.protocol[at], readings.unit[at] = heading.protocol, heading.unit
+    readings.point[at], readings.value[at], readings.kind[at] = point, value, is_command
+    readings.count = at + 1
+    if is_command and heading.point == NO_WORD:
+        heading.point, heading.names = point, mix(heading.names, key)
+    heading.points += is_command
+    readings.is_due |= readings.count >= BATCH_READINGS

@@ -5,12 +5,14 @@ from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 import numpy as np
 
+from capture.compiled.jit import Bytes
 from capture.features import FEATURES
 
 Int32 = Annotated[int, np.int32]
 SECOND = 1_000_000_000
 """Times in the engine are whole nanoseconds."""
 MINUTE = 60 * SECOND
+DAY = 86400 * SECOND
 
 
 def _layout(annotation: Any) -> Any:
@@ -19,14 +21,15 @@ def _layout(annotation: Any) -> Any:
         return np.dtype(annotation.dtype if is_record else annotation)
     type_, detail = get_args(annotation)
     if isinstance(detail, int):
-        return np.dtype((_layout(get_args(type_)[0]), (detail,)))
+        return np.dtype((np.uint8 if type_ == Bytes else _layout(get_args(type_)[0]), (detail,)))
     return np.dtype(detail)
 
 
 class Record:
     """Fields are `int`, `float`, `bool`, records, `Annotated[list[T], n]` or `Annotated[T, dtype]`.
 
-    A record is never instantiated: compiled code gets references into arrays of its `dtype`.
+    `Annotated[Bytes, n]` is an array of n bytes. A record is never instantiated: compiled code gets
+    references into arrays of its `dtype`.
     """
 
     dtype: ClassVar[np.dtype[np.void]]

@@ -19,7 +19,7 @@ from capture.compiled.state import Flow, Signals, State
 from capture.compiled.tables import age_s, expect, recall
 from capture.compiled.tcp import ahead
 
-_RELAY_TIME = 5 * SECOND
+RELAY_TIME = 5 * SECOND
 _STALE_TICKS = 1000
 _SHORTEST_PAYLOAD = 8  # Shorter ones are keep-alives and acknowledgements, the same everywhere.
 _END_OPTION, _NO_OPTION, _TIMESTAMP_OPTION = 0, 1, 8
@@ -69,18 +69,29 @@ def _watch_frame(state: State, signals: Signals, packet: Packet) -> None:
 
 
 @inlined
+def content_of(packet: Packet) -> int:
+    """A hash of the payload, with its length in the low bits."""
+    return packet.content << 20 | packet.payload_bytes & 0xFFFFF
+
+
+@inlined
 def _watch_segment(state: State, flow: Flow, packet: Packet) -> None:
     """Compare a packet with the last one that had its place in the connection."""
-    segment = recall(state.segments, packet.segment_key, packet.now)
-    content = packet.content << 20 | packet.payload_bytes & 0xFFFFF
-    packet.relayed = packet.now - segment.seen <= _RELAY_TIME and segment.sender != packet.src_mac
+    segment, content = recall(state.segments, packet.segment_key, packet.now), content_of(packet)
+    packet.relayed = packet.now - segment.seen <= RELAY_TIME and segment.sender != packet.src_mac
     if packet.relayed:
         flow.signals.relayed_packets += 1
-        flow.signals.altered_packets += segment.detail != content
-        return
-    if segment.seen and packet.retransmitted and not (segment.detail ^ content) & 0xFFFFF:
-        flow.signals.altered_packets += segment.detail != content  # TCP may resend another length.
-    segment.seen, segment.sender, segment.detail = packet.now, packet.src_mac, content
+        packet.altered = segment.content != content
+        packet.copied_before, segment.copy_content = segment.copy_content == content, content
+    else:
+        if segment.seen and packet.retransmitted:  # TCP may resend another length.
+            packet.altered = (
+                segment.content != content and not (segment.content ^ content) & 0xFFFFF
+            )
+        segment.seen, segment.content, segment.copy_content = packet.now, content, -1
+        segment.sender, segment.receiver = packet.src_mac, packet.dst_mac
+        segment.ttl, segment.vlan_id = packet.ttl, packet.vlan_id
+    flow.signals.altered_packets += packet.altered
 
 
 @inlined

@@ -1,9 +1,9 @@
 """The life of a connection and of its rows: start, add packets, finish."""
 
 from capture.compiled.cic import count_packet, finish_cic
-from capture.compiled.grid import watch_messages
+from capture.compiled.grid import count_http
 from capture.compiled.hosts import expect_hosts, watch_hosts
-from capture.compiled.jit import Bytes, compiled, copy, fill
+from capture.compiled.jit import Bytes, compiled, copy, fill, view
 from capture.compiled.kdd import finish_kdd, look_around, name_service, note_error
 from capture.compiled.packet import (
     ACK,
@@ -20,8 +20,13 @@ from capture.compiled.packet import (
 from capture.compiled.radio import watch_radio
 from capture.compiled.repetition import digest_packet, watch_repetition
 from capture.compiled.state import ROLE_SHIFT, Flow, Row, State
+from capture.compiled.streams import follow_streams
 from capture.compiled.tables import age_s
 from capture.compiled.tcp import OTH, SF, follow_tcp
+from capture.protocols.registry import expected_protocol
+from capture.services import SERVICES
+
+_HTTP = SERVICES.index("http")
 
 
 @compiled
@@ -38,8 +43,10 @@ def start_connection(state: State, flow: Flow, packet: Packet) -> int:
     connection.serial = state.connections
     connection.first = connection.last = packet.time
     connection.flag = OTH if packet.key.protocol == TCP else SF
-    if state.with_kdd:
+    if state.with_kdd or state.with_signals:
         name_service(connection, packet)
+    if state.with_signals:
+        connection.protocol = expected_protocol(connection.key, connection.server + 0)
     return way
 
 
@@ -48,7 +55,8 @@ def _start_row(state: State, flow: Flow, packet: Packet, is_new: bool) -> None:
     tally = flow.tally
     fill(tally, 0)
     tally.first = tally.active_since = packet.time
-    tally.set_back = state.set_back
+    state.rows_started += 1
+    tally.serial, tally.set_back = state.rows_started, state.set_back
     tally.macs[0] = tally.macs[1] = tally.conflicting_mac = NO_MAC
     tally.vlan_id = packet.vlan_id
     tally.icmp_type = tally.icmp_code = -1
@@ -78,8 +86,11 @@ def _watch(state: State, flow: Flow, packet: Packet, frame: Bytes, way: int, is_
     flow.signals.eapol_frames += packet.key.ether_type == EAPOL
     if packet.is_wifi:
         watch_radio(state, flow.signals, packet, frame)
-    if packet.payload_bytes and not packet.later_fragment:
-        watch_messages(state, flow, packet, frame, way)
+    is_repeat = (
+        packet.relayed or packet.later_fragment or (packet.retransmitted and not packet.stale)
+    )
+    if flow.connection.service == _HTTP and not is_repeat:
+        count_http(flow.signals, view(frame, packet.payload_at, packet.payload_end))
 
 
 @compiled
@@ -104,6 +115,9 @@ def add_packet(
         _watch(state, flow, packet, frame, way, is_new)
     count_packet(state, flow, packet, way)
     connection.last = packet.time
+    if state.with_signals:
+        connection.sides[way].ttl = packet.ttl
+        follow_streams(state, flow, packet, frame, way)
     connection.sides[way].bytes += packet.payload_bytes
     connection.urgent += packet.flags & URG != 0
     connection.wrong_fragments += packet.wrong_fragment
@@ -117,13 +131,14 @@ def add_packet(
 def finish_row(state: State, flow: Flow, rows: list[Row]) -> None:
     """Write out the flow's row, if it has packets. There must be room for one."""
     connection, tally, key = flow.connection, flow.tally, flow.connection.key
-    if not tally.packets:
+    if not tally.packets or not state.with_rows:
+        tally.packets = 0
         return
     row = rows[state.rows]
     state.rows += 1
     copy(row.key, key)
     row.first_seen, row.last_seen = tally.first - tally.set_back, connection.last - tally.set_back
-    row.flow_id = connection.serial
+    row.flow_id, row.serial = connection.serial, tally.serial
     row.slice_start = state.slice_start if state.slice else row.first_seen
     row.src_port, row.dst_port = key.ends[0].port, key.ends[1].port
     row.protocol, row.ether_type, row.vlan_id = key.protocol, key.ether_type, tally.vlan_id
@@ -137,4 +152,4 @@ def finish_row(state: State, flow: Flow, rows: list[Row]) -> None:
         finish_kdd(flow, row.kdd)
     if state.with_signals:
         copy(row.signals, flow.signals)
-    tally.packets = 0
+    tally.packets = tally.serial = 0

@@ -4,14 +4,17 @@ from typing import Annotated, Any
 
 from capture.compiled.packet import Key, Packet, Skip
 from capture.compiled.records import Int32, Record, feature_layout
+from capture.compiled.stash import Stash
+from capture.compiled.tables import Memory, Pool, Rate
 from capture.features import SIGNS, names
+from capture.protocols.message import FOLLOWED_NUMBERS, Reader
 
 OPENINGS = 1 << 15
 """The most connections that the two-second KDD window holds."""
 ORPHANS = 256
 """The most fragments that can wait for the first fragment of their datagram."""
-READINGS = 8
-"""How many numbers of each message are followed."""
+TALKS = 1 << 17
+"""The most connections whose streams are followed from packet to packet."""
 ROLE_SHIFT = 48
 """A mark holds the role above this bit, so stronger marks are greater."""
 
@@ -65,6 +68,7 @@ class Tally(Record):
     """The row that a flow is filling."""
 
     packets: int
+    serial: int  # 0 between rows.
     first: int
     set_back: int  # The state's, when the row began.
     subflow_gaps: int
@@ -92,11 +96,9 @@ class Side(Record):
     acknowledged: int  # The highest acknowledgement that it has sent.
     tcp_timestamp: int
     asked: int  # When it sent a request that still has no answer.
-    message_rest: int  # Bytes of a grid message still to come; -1 when the boundary is lost.
-    message_counter: int
+    ttl: Int32
     has_sequence: bool
     has_acknowledged: bool
-    has_counter: bool
     sent_syn: bool
     sent_fin: bool
 
@@ -107,10 +109,14 @@ class Connection(Record):
     opening: int  # Its serial number among IP connections, for the KDD windows.
     first: int
     last: int
-    request: int  # A hash of the last Modbus request's server, unit, function and address.
+    talk: Int32  # Its place in the state's `talks`, or 0.
+    protocol: Int32  # Its place in `capture.protocols.registry`.
+    dialect: Int32
+    tries: Int32  # Payloads that were of no protocol, and bytes searched, before its first message.
+    searched: Int32
     reading_shift: Annotated[float, "float32"]  # As its last publication left it.
     service: Int32
-    server: Int32  # The side that has the service's port.
+    server: Int32  # The side that has the service's port, or that its messages show to serve.
     flag: Int32
     error: Int32
     urgent: Int32
@@ -121,7 +127,43 @@ class Connection(Record):
     counted_open: bool
     other_words: bool
     second_master: bool
+    has_spoken: bool
+    has_roles: bool
+    is_routed: bool
     sides: Annotated[list[Side], 2]
+
+
+class Stream(Record):
+    """Ordered bytes, on their way to becoming messages."""
+
+    next: int  # The sequence number of the next byte.
+    skip: int  # What is still to come of a message that has been read.
+    partial: Stash
+    is_lost: bool  # The next byte may not start a message.
+    is_excused: bool  # It is lost because the sensor missed something, and nothing is malformed.
+    after_gap: bool
+    is_altered: bool
+
+
+class Half(Record):
+    """One way of a connection: see `capture.compiled.streams`."""
+
+    stream: Stream
+    second: Stream
+    second_origin: int
+    early: Stash
+    early_count: int
+    early_since: int
+    hole_start: int  # The last bytes that the stream went on without.
+    hole_end: int
+    is_started: bool
+
+
+class Talk(Record):
+    """What only a connection that may speak a grid protocol needs."""
+
+    chain: int
+    halves: Annotated[list[Half], 2]
 
 
 class Counts(Record):
@@ -165,6 +207,7 @@ class Row(Record):
     first_seen: int
     last_seen: int
     flow_id: int
+    serial: int
     src_mac: int
     dst_mac: int
     conflicting_mac: int
@@ -197,13 +240,6 @@ class Opening(Record):
     groups: Annotated[list[Int32], 4]
 
 
-class Pool(Record):
-    """The free slots of a chained hash table."""
-
-    used: int
-    free: int
-
-
 class Windows(Record):
     opened: int
     tails: Annotated[list[int], 2]
@@ -213,24 +249,13 @@ class Windows(Record):
     groups: Annotated[list[Group], 4 * OPENINGS + 1]
 
 
-class Memory(Record):
-    """An entry of a table that forgets: see `capture.compiled.tables.recall`."""
-
-    key: int
-    first: int
-    seen: int
-
-
-class Rate(Record):
-    period: int
-    current: float
-    previous: float
-
-
 class Host(Memory):
     owner: int  # The MAC that the address is bound to.
     owner_seen: int
     claimant: int  # The MAC that claimed it last.
+    announcer: int  # The MAC that claimed it last by ARP, if it was `announced`.
+    announced: bool
+    is_routed: bool  # Its packets have been seen on both sides of a router.
     first_sent: int
     open_connections: int
     sent: Rate
@@ -245,18 +270,33 @@ class Station(Memory):
     """A MAC."""
 
     host: int  # The first IPv4 address that was bound to it.
+    lied: int  # When it last claimed by ARP an address that is bound to another.
+    is_router: bool
     sequences: Annotated[list[int], 2]  # Its last 802.11 numbers plus 1: of beacons, of the rest.
     claims: Annotated[list[Memory], 4]
 
 
 class Sighting(Memory):
-    """A segment or a payload, with who sent it; or a name, with who owns it."""
+    """A payload, with who sent it; or a name, with who owns it."""
 
     sender: int
     detail: int
 
 
+class Segment(Memory):
+    """A packet as it was first seen, and what its last relayed copy had."""
+
+    sender: int
+    receiver: int
+    content: int
+    copy_content: int
+    ttl: Int32
+    vlan_id: Int32
+
+
 class Number(Record):
+    name: int
+    steps: int  # How many values it has had.
     last: float
     usual: float  # Its usual change.
     shift: float  # The abrupt step that has not been undone.
@@ -271,7 +311,7 @@ class Series(Memory):
     words: int
     same_words: int
     words_seen: int
-    numbers: Annotated[list[Number], READINGS]
+    numbers: Annotated[list[Number], FOLLOWED_NUMBERS]
 
 
 class Outstation(Memory):
@@ -291,6 +331,7 @@ class State(Record):
     slice: int
     timeout: int
     seed: int
+    with_rows: bool
     with_kdd: bool
     with_signals: bool
     whole_frames: bool  # Sizes, headers and deviations as the `cicflowmeter` package has them.
@@ -301,7 +342,10 @@ class State(Record):
     set_back: int
     slice_start: int  # As a stamp.
     rows: int
+    rows_started: int
     connections: int
+    subframes: int  # The packets of aggregates, after the first of each.
+    subframe_at: int  # Where in its frame the next of them starts.
     out_of_order: int
     steps_back: int
     evicted: int
@@ -326,6 +370,9 @@ class State(Record):
     names: Annotated[list[Sighting], 1 << 14]
     outstations: Annotated[list[Outstation], 1 << 12]
     series: Annotated[list[Series], 1 << 12]
-    segments: Annotated[list[Sighting], 1 << 14]
+    segments: Annotated[list[Segment], 1 << 14]
     payloads: Annotated[list[Sighting], 1 << 17]
     frames: Annotated[list[Memory], 1 << 17]
+    talk_pool: Pool
+    talks: Annotated[list[Talk], TALKS]
+    reader: Reader

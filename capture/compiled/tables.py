@@ -3,8 +3,29 @@
 from typing import Any, TypeVar
 
 from capture.compiled.jit import compiled, fill, inlined, prefetch
-from capture.compiled.records import SECOND
-from capture.compiled.state import Memory, Pool, Rate
+from capture.compiled.records import SECOND, Record
+
+
+class Pool(Record):
+    """The free slots of a chained hash table."""
+
+    used: int
+    free: int
+
+
+class Memory(Record):
+    """An entry of a table that forgets: see `recall`."""
+
+    key: int
+    first: int
+    seen: int
+
+
+class Rate(Record):
+    period: int
+    current: float
+    previous: float
+
 
 _Entry = TypeVar("_Entry", bound=Memory)
 _WAYS = 4

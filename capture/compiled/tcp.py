@@ -39,6 +39,7 @@ def _follow_sequence(connection: Connection, packet: Packet, way: int) -> None:
         packet.retransmitted and peer.has_acknowledged and ahead(end, peer.acknowledged) <= 0
     )
     packet.after_gap = lead > 0 and not packet.first_fragment
+    packet.gap_bytes = max(lead, 0)
     if lead + length > 0:
         side.next_sequence = end
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from capture.compiled.community import LANES, Digests, digest_rows, write_community_id
-from capture.compiled.jit import Bytes, compiled, entry, inlined
+from capture.compiled.jit import Bytes, compiled, decimal, entry
 from capture.compiled.packet import IPV4_PREFIX, IPV6, IS_ARP, NO_MAC, NO_PROTOCOL, Endpoint, Key
 from capture.compiled.state import Row
 
@@ -15,7 +15,7 @@ _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _MAPPED = np.frombuffer(b"::ffff:", np.uint8)
 _OCTETS = np.array([[*f"{n}.".ljust(4).encode(), len(f"{n}.")] for n in range(256)], np.uint8)
 """Each byte's digits and a dot, then how many characters that is."""
-_ZERO, _COLON, _DASH = b"0:-"
+_COLON, _DASH = b":-"
 
 
 class Text(IntEnum):
@@ -28,18 +28,6 @@ class Text(IntEnum):
     CONFLICTING_MAC = 4
     COMMUNITY_ID = 5
     FIVE_TUPLE = 6
-
-
-@inlined
-def decimal(out: Bytes, at: int, number: int) -> int:
-    """Write a number that is not negative, and return where it ends."""
-    end, bound = at + 1, 10
-    while number >= bound:
-        end, bound = end + 1, 10 * bound
-    for place in range(end - 1, at - 1, -1):
-        out[place] = _ZERO + number % 10
-        number //= 10
-    return end
 
 
 @compiled
@@ -73,7 +61,8 @@ def _ipv6(out: Bytes, at: int, end: Endpoint) -> int:
 
 
 @compiled
-def _address(out: Bytes, at: int, key: Key, side: int) -> int:
+def write_address(out: Bytes, at: int, key: Key, side: int) -> int:
+    """Write one end's IP address, if it has one, and return where it ends."""
     end = key.ends[side]
     if key.protocol == NO_PROTOCOL and key.protocol_type != IS_ARP:
         return at
@@ -104,7 +93,7 @@ def _mac(out: Bytes, at: int, mac: int) -> int:
 @compiled
 def _five_tuple(out: Bytes, at: int, key: Key) -> int:
     for side in range(2):
-        at = _address(out, at, key, side) + 1
+        at = write_address(out, at, key, side) + 1
         out[at - 1] = _DASH
     for number in (key.ends[0].port, key.ends[1].port, key.protocol):
         at = decimal(out, at, number) + 1
@@ -119,7 +108,7 @@ def write_text(rows: list[Row], column: int, ends: Any, out: Bytes, scratch: lis
     for index in range(len(rows)):
         row = rows[index]
         if column <= Text.DST_IP.value:
-            at = _address(out, at, row.key, column)
+            at = write_address(out, at, row.key, column)
         elif column == Text.COMMUNITY_ID.value:
             if index % LANES == 0:
                 digest_rows(scratch[0], rows[index : index + LANES])

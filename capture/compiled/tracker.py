@@ -13,16 +13,17 @@ from capture.compiled.hosts import count_closed
 from capture.compiled.jit import Bytes, compiled, entry, fill, inlined, mix, prefetch
 from capture.compiled.link import decode
 from capture.compiled.packet import ACK, NO_PROTOCOL, SYN, Endpoint, Key, Packet, Skip
-from capture.compiled.records import SECOND
+from capture.compiled.records import DAY, SECOND
+from capture.compiled.routers import is_routed_copy
 from capture.compiled.rows import add_packet, finish_row, start_connection
 from capture.compiled.state import Flow, Row, State
+from capture.compiled.streams import end_streams
 from capture.compiled.tables import insert, remove
 
 END = -3
 """The link type of a last frame that finishes every flow."""
 # A flood turns a full table over in seconds, and must not take a quiet meter's connection with it.
 _REPRIEVES_A_PACKET, _MOST_REPRIEVES = 16, 64
-_DAY = 86400 * SECOND
 _LONGEST_STEP = 120 * SECOND  # Further back, it may be another capture, joined on.
 
 
@@ -55,6 +56,11 @@ def _direction(key: Key, other: Key) -> int:
     return -1
 
 
+@inlined
+def _is_full(state: State, rows: list[Row]) -> bool:
+    return state.rows == len(rows) or state.reader.readings.is_due
+
+
 @compiled
 def _enqueue(state: State, flows: list[Flow], index: int, clock: int) -> None:
     flow = flows[index]
@@ -69,9 +75,11 @@ def _enqueue(state: State, flows: list[Flow], index: int, clock: int) -> None:
 
 @compiled
 def _end_connection(state: State, flow: Flow, rows: list[Row]) -> None:
+    if flow.connection.talk:
+        end_streams(state, flow)
     finish_row(state, flow, rows)
     if flow.connection.counted_open:
-        count_closed(state, flow.connection, state.clock + _DAY)
+        count_closed(state, flow.connection, state.clock + DAY)
 
 
 @compiled
@@ -102,14 +110,14 @@ def _advance(state: State, flows: list[Flow], buckets: Any, rows: list[Row], fra
     time = stamp if overflowing else stamp + state.set_back + back
     if state.slice and (ending or not 0 <= stamp - state.slice_start < state.slice):
         while state.first_in_slice:
-            if state.rows == len(rows):
+            if _is_full(state, rows):
                 return False
             flow = flows[state.first_in_slice]
             finish_row(state, flow, rows)
             state.first_in_slice, flow.in_slice = flow.next_in_slice, False
         state.slice_start = stamp - stamp % state.slice
     while state.first_due and (ending or flows[state.first_due].due < time):
-        if state.rows == len(rows):
+        if _is_full(state, rows):
             return False
         flow = flows[state.first_due]
         keep = not ending and time - flow.connection.last <= state.timeout
@@ -147,6 +155,10 @@ def _take(
     flow = flows[index]
     if not is_new:
         connection = flow.connection
+        may_be_routed = connection.is_routed or packet.ttl != connection.sides[way].ttl
+        if state.with_signals and may_be_routed and is_routed_copy(state, flow, packet, frame, way):
+            state.skipped[Skip.ROUTED_COPY.value] += 1
+            return
         packet.time = max(packet.time, connection.last)
         reopened = connection.closed and packet.flags & (SYN | ACK) == SYN
         is_new = reopened or packet.time - connection.last > state.timeout
@@ -176,8 +188,8 @@ def _prepare(state: State, packet: Packet, frame: Frame, data: Bytes) -> int:
     fill(packet, 0)
     # A late packet cannot reopen its slice.
     packet.time = max(frame.time, state.slice_start) + state.set_back
-    packet.now, packet.mark, packet.link_end = state.clock + _DAY, frame.mark, frame.wire_size
-    skip = decode(packet, data, frame.link_type)
+    packet.now, packet.mark, packet.link_end = state.clock + DAY, frame.mark, frame.wire_size
+    skip = decode(packet, data, frame.link_type, state.subframe_at)
     if skip:
         return skip
     if packet.key.protocol == NO_PROTOCOL and not state.with_signals:
@@ -210,19 +222,21 @@ def track(
             return taken
         if not is_packet:
             continue
-        if state.rows == len(rows):
-            return taken
-        if not state.started:
-            state.started, state.start = True, frame.time
-        state.out_of_order += lead < 0 and not frame.sets_back
         captured = data[frame.offset : frame.offset + frame.size]
-        skip = _prepare(state, packet, frame, captured)
-        if skip:
+        while True:  # For each packet of an aggregate.
+            if _is_full(state, rows):
+                return taken
+            if not state.started:
+                state.started, state.start = True, frame.time
+            state.subframes += state.subframe_at > 0
+            state.out_of_order += lead < 0 and not frame.sets_back
+            skip = _prepare(state, packet, frame, captured)
+            state.subframe_at, adopting = packet.next_subframe, packet.first_fragment
             state.skipped[skip] += 1
-            continue
-        adopting = packet.first_fragment
-        while True:
-            _take(state, flows, buckets, rows, packet, captured)
-            if not adopting or not adopt_orphan(state, packet):
+            while not skip:
+                _take(state, flows, buckets, rows, packet, captured)
+                if not adopting or not adopt_orphan(state, packet):
+                    break
+            if not state.subframe_at:
                 break
     return len(frames)

@@ -11,6 +11,8 @@ from capture.compiled.state import Row
 from capture.compiled.text import LONGEST_TEXT, Text, write_text
 from capture.compiled.transpose import transpose
 from capture.features import CATEGORIES, FEATURES, SCHEMA_VERSION
+from capture.flows.arrays import strings, wrapped
+from capture.flows.readings import LISTS, Lists
 
 if TYPE_CHECKING:
     from capture.flows.truth import Truth
@@ -35,17 +37,6 @@ def _places() -> dict[str, tuple[int, int]]:
             if part != "key" and name not in _TEXTS:
                 places[prefix + name] = (type_.itemsize, (start + offset) // type_.itemsize)
     return places
-
-
-def _array(type_: pa.DataType, length: int, *buffers: Any) -> pa.Array:
-    """Wrap buffers without a copy. `pa.array` would import pandas, which takes a while."""
-    wrapped = [None if buffer is None else pa.py_buffer(buffer) for buffer in buffers]
-    return pa.Array.from_buffers(type_, length, wrapped)
-
-
-def _strings(values: tuple[str, ...]) -> pa.Array:
-    offsets = np.cumsum([0, *map(len, values)], dtype=np.int32)
-    return _array(pa.string(), len(values), None, offsets, "".join(values).encode())
 
 
 class _Numbers:
@@ -81,9 +72,14 @@ class BatchMaker:
     """
 
     def __init__(
-        self, columns: ColumnSet, slice_s: float | None, truth: "Truth | None", batch_rows: int
+        self,
+        columns: ColumnSet,
+        slice_s: float | None,
+        truth: "Truth | None",
+        batch_rows: int,
+        lists: Lists | None,
     ) -> None:
-        self._columns, self._truth = columns, truth
+        self._columns, self._truth, self._lists = columns, truth, lists
         self._most = most = max(batch_rows, _STAGED_ROWS)
         self._headers = headers(columns, labelled=truth is not None)
         self._types = {name: self._type(name) for name in self._headers.values()}
@@ -92,6 +88,10 @@ class BatchMaker:
                 # Saying that a column has no nulls halves the time to write it to Parquet.
                 pa.field(header, self._types[name], nullable=self._types[name] == pa.string())
                 for header, name in self._headers.items()
+            ]
+            + [
+                pa.field(name, pa.list_(pa.struct(LISTS[name])))
+                for name in (LISTS if lists else ())
             ],
             {
                 "gridrange.format_version": str(SCHEMA_VERSION),
@@ -103,7 +103,7 @@ class BatchMaker:
         self.count = 0
         offsets: dict[int, dict[str, int]] = {}
         for name, (width, offset) in _places().items():
-            if name in self._types or (name == "mark" and truth):
+            if name in self._types or (name == "mark" and truth) or (name == "serial" and lists):
                 offsets.setdefault(width, {})[name] = offset
         self._numbers = [_Numbers(self.rows, *each, most) for each in offsets.items()]
         self._texts = {
@@ -112,7 +112,7 @@ class BatchMaker:
             if name in self._types
         }
         self._scratch: Any = np.empty(1, Digests.dtype)
-        self._dictionaries = {name: _strings(values) for name, values in CATEGORIES.items()}
+        self._dictionaries = {name: strings(values) for name, values in CATEGORIES.items()}
 
     @property
     def is_full(self) -> bool:
@@ -127,6 +127,8 @@ class BatchMaker:
         for name, (ends, text) in self._texts.items():
             write_text(rows, _TEXTS[name], ends[self.count :], text, self._scratch)
         self.count += count
+        if self._lists:
+            self._lists.collect_if_due()
 
     def make(self) -> pa.RecordBatch:
         """Finish the batch, and start another."""
@@ -136,16 +138,20 @@ class BatchMaker:
             for name, values in zip(numbers.names, numbers.take(count), strict=True):
                 if name == "mark" and self._truth:
                     arrays |= self._truth.columns(values.view(np.int64))
+                elif name == "serial" and self._lists:
+                    arrays |= self._lists.columns(values.view(np.int64))
                 else:
                     arrays[name] = self._number_column(name, values)
         for name, (ends, text) in self._texts.items():
             offsets = ends[: count + 1].copy()
             present = np.packbits(offsets[1:] != offsets[:-1], bitorder="little")
-            arrays[name] = _array(pa.string(), count, present, offsets, text[: ends[count]].copy())
+            arrays[name] = wrapped(pa.string(), count, present, offsets, text[: ends[count]].copy())
         if self._columns == "cic" and not self._truth:
             offsets = np.arange(count + 1, dtype=np.int32) * len(_UNLABELLED)
-            arrays["label"] = _array(pa.string(), count, None, offsets, _UNLABELLED * count)
-        ordered = [arrays[name] for name in self._headers.values()]
+            arrays["label"] = wrapped(pa.string(), count, None, offsets, _UNLABELLED * count)
+        ordered = [
+            arrays[name] for name in (*self._headers.values(), *(LISTS if self._lists else ()))
+        ]
         return pa.RecordBatch.from_arrays(ordered, schema=self.schema)
 
     def _type(self, name: str) -> pa.DataType:

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heapreplace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from capture.errors import UserError
 from capture.flows import BATCH_ROWS, MAX_FLOWS, TIMEOUT_S
 from capture.flows.batches import BatchMaker
 from capture.flows.lines import csv_lines
+from capture.flows.readings import Lists, ReadingMaker
 from capture.sources.container import Chunk, Container
 from capture.sources.merge import Merger, Place
 
@@ -31,7 +32,10 @@ _WORTH_MERGING_BYTES = 2 << 20
 
 @dataclass(frozen=True)
 class Summary:
-    """What became of the input. The packets in the rows and the skipped ones make `packets`."""
+    """What became of the input. The packets in the rows and the skipped ones make `packets`.
+
+    An 802.11 aggregate counts as the packets that it holds.
+    """
 
     packets: int
     flows: int
@@ -46,36 +50,49 @@ class FlowEngine:
 
     `sources` are the captures' names, for messages. `labels`, if given, has for each source a
     table of its frames' labels, the path of one, or None. `timeout_s` is the silence that ends a
-    flow, and without slices also the longest that a row lasts.
+    flow, and without slices also the longest that a row lasts. With `readings`, each slice lists
+    its readings and messages. With `columns="readings"`, the rows are readings, and not flows.
     """
 
     def __init__(
         self,
         sources: Sequence[str],
         *,
-        columns: ColumnSet = "all",
+        columns: ColumnSet | Literal["readings"] = "all",
         slice_s: float | None = None,
         timeout_s: float = TIMEOUT_S,
+        readings: bool = False,
         labels: Sequence[Any] | None = None,
         max_flows: int = MAX_FLOWS,
         batch_rows: int = BATCH_ROWS,
     ) -> None:
         _check_options(columns, slice_s, timeout_s, max_flows)
+        if readings and not (slice_s and columns == "all"):
+            raise UserError("only slices with `all` columns can list their readings")
         self._sources = list(sources)
         self._truth = None
         if labels is not None:
             from capture.flows.truth import Truth  # It loads Arrow's compute layer, which is slow.
 
             self._truth = Truth(self._sources, list(labels))
-        self._maker = BatchMaker(columns, slice_s, self._truth, batch_rows)
-        self.schema: pa.Schema = self._maker.schema
 
         self._states: Any = np.zeros(1, State.dtype)
         self._state = state = self._states[0]
         state["slice"], state["seed"] = round((slice_s or 0) * SECOND), secrets.randbits(63)
         state["timeout"] = round(timeout_s * SECOND)
-        state["with_kdd"], state["with_signals"] = columns in ("all", "kdd"), columns == "all"
+        state["with_rows"], state["with_kdd"] = columns != "readings", columns in ("all", "kdd")
+        state["with_signals"] = columns in ("all", "readings")
         state["whole_frames"] = columns == "cicflowmeter"
+        self._listed = listed = state["reader"]["readings"]
+        listed["is_wanted"], listed["wants_mentions"] = readings or columns == "readings", readings
+        self._maker: BatchMaker | ReadingMaker = (
+            ReadingMaker(listed)
+            if columns == "readings"
+            else BatchMaker(
+                columns, slice_s, self._truth, batch_rows, Lists(listed) if readings else None
+            )
+        )
+        self.schema: pa.Schema = self._maker.schema
         self._flows: Any = np.zeros(max_flows + 1, Flow.dtype)
         self._buckets = np.zeros(1 << max_flows.bit_length(), np.int32)
 
@@ -176,14 +193,17 @@ class FlowEngine:
                 f"the clock went back {steps:,} times, and the rows' times go back with it;"
                 " if the packets are only out of order, `reordercap` sorts them"
             )
-        if evicted := int(state["evicted"]):
+        if (evicted := int(state["evicted"])) and state["with_rows"]:
             warnings.append(
                 f"the table of {len(self._flows) - 1:,} flows was full, so {evicted:,} were ended"
                 " early; no packet was lost, and --max-flows raises the limit"
             )
+        if dropped := int(self._listed["dropped"]):
+            warnings.append(f"{dropped:,} readings were left out, being too many for one packet")
+        packets = self._packets + sum(each.packets for each in self._containers.values())
         skipped = {skip.name.lower(): int(state["skipped"][skip]) for skip in Skip}
         return Summary(
-            packets=self._packets + sum(each.packets for each in self._containers.values()),
+            packets=packets + int(state["subframes"]),
             flows=self._made + int(state["rows"]),
             skipped={reason: count for reason, count in skipped.items() if count},
             out_of_order=late,
@@ -228,7 +248,7 @@ class FlowEngine:
                 yield self._batch()
 
     def _collect(self) -> None:
-        if count := int(self._state["rows"]):
+        if (count := int(self._state["rows"])) or self._listed["is_due"]:
             self._maker.append(count)
             self._made += count
             self._state["rows"] = 0
@@ -239,7 +259,7 @@ class FlowEngine:
 
 
 def _check_options(columns: str, slice_s: float | None, timeout_s: float, max_flows: int) -> None:
-    if columns not in COLUMN_SETS:
+    if columns not in (*COLUMN_SETS, "readings"):
         raise UserError(f"no column set is called {columns!r}; choose {', '.join(COLUMN_SETS)}")
     if slice_s is not None and (not SHORTEST_SLICE_S <= slice_s <= LONGEST_SLICE_S):
         raise UserError(f"a slice must be from a microsecond to a day long, not {slice_s:g} s")

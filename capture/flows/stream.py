@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -30,9 +30,10 @@ class FlowStream:
         self,
         captures: Capture | Sequence[Capture],
         *,
-        columns: ColumnSet = "all",
+        columns: ColumnSet | Literal["readings"] = "all",
         slice_s: float | None = None,
         timeout_s: float = TIMEOUT_S,
+        readings: bool = False,
         labels: Sequence[Any] | None = None,
         max_flows: int = MAX_FLOWS,
         batch_rows: int = BATCH_ROWS,
@@ -46,6 +47,7 @@ class FlowStream:
             columns=columns,
             slice_s=slice_s,
             timeout_s=timeout_s,
+            readings=readings,
             labels=labels,
             max_flows=max_flows,
             batch_rows=batch_rows,

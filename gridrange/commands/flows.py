@@ -19,7 +19,7 @@ _QUIET_S = 1.0
 
 
 @contextmanager
-def _progress(interface: str | None) -> Iterator[Callable[[int, int | None], None]]:
+def reading_progress(interface: str | None = None) -> Iterator[Callable[[int, int | None], None]]:
     """Show progress once the work has proved long. Small files never pay for importing rich."""
     started, report = time.monotonic(), None
     with ExitStack() as stack:
@@ -90,7 +90,7 @@ def command(
     stop = stop_on_signals() if interface else None
     from gridrange.workflows.flows import flows
 
-    with _progress(interface) as progress:
+    with reading_progress(interface) as progress:
         options: dict[str, Any] = {
             "interface": interface, "columns": columns, "slice_s": slice_s, "timeout_s": timeout_s,
             "labels": labels, "max_flows": max_flows, "overwrite": overwrite, "progress": progress,

@@ -108,7 +108,6 @@ REPORTS = {
     1883: [(0, publish("m", '{"id":"m1","a":1000,"b":2.0,"c": 40000}'))],
     2404: [(1, struct.pack("<BBHHBBBBH", 0x68, 34, 0, 0, 13, 3, 1, 0, 1) + _FLOATS)],
     20000: [(1, dnp3(0, 129, bytes([0, 0, 30, 1, 0, 0, 2]) + _ANALOGUES))],
-    4712: [(1, struct.pack("!BBHHIIH3fH", 0xAA, 1, 30, 1, 1, 0, 0, *NUMBERS, 0))],
 }
 DIALOGUES = {
     502: [

@@ -133,7 +133,7 @@ def test_a_plain_retransmission_is_not_a_replay(polling):
 def test_a_command_replayed_on_a_new_connection(polling):
     packets = polling[1] + spaced(talk(502, (0, modbus(5, 4)), client=MIDDLE), 30)
     last = rows_of(packets, slice_s=1)[-1]
-    signs = ("other_connection_payloads", "other_host_payloads", "grid_sequence_jumps")
+    signs = ("other_connection_payloads", "other_host_payloads")
     assert alarms([last]) == dict.fromkeys(signs, 1)
     assert (last["new_pair"], last["copied_payload_age_s"]) == (1, pytest.approx(25.03))
 
