@@ -40,7 +40,9 @@ class LiveDetection:
         self._detector, self._plan, self._spool, self._file = detector, plan, spool, file
         self._on_alert, self._progress = on_alert, progress
         self._start = 0
-        self._engine = FlowEngine(_SOURCES if has_air else _SOURCES[:1], slice_s=SLICE_S)
+        self._engine = FlowEngine(
+            _SOURCES if has_air else _SOURCES[:1], slice_s=SLICE_S, readings=True
+        )
 
     def __call__(self, name: str, chunk: bytes) -> None:
         self._start = self._start or self._spool.started_at() or 0

@@ -1,8 +1,6 @@
 """What a utility knows of its own grid: the feeder, and which address reports on which element."""
 
-import math
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
@@ -10,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from powergrid.feeder import Appliance, Feeder
 from powergrid.points import Address, Point, Protocol, default_points
-from powergrid.telemetry import REGISTER_COUNT, Reading
 
 MAX_POINTS = 100_000
 _USUAL_PERIOD_S = 10.0
@@ -25,21 +22,6 @@ class Instrument(BaseModel):
     element: str | None = None
     protocol: Protocol
     period_s: float = Field(gt=0, allow_inf_nan=False)
-
-    def reading(self, numbers: Sequence[float]) -> Reading | None:
-        """What the first numbers of one of its reports mean, or None if they are too few."""
-        match self.protocol, numbers:
-            case "modbus", _ if len(numbers) >= REGISTER_COUNT:
-                return Reading.from_registers([round(number) for number in numbers])
-            case "dnp3", [_, _, _, _, *_]:
-                return Reading.from_integers(numbers)
-            case "iec104", [voltage, power, reactive, setting, *_]:
-                return Reading(voltage, power, reactive, setting)
-            case ("mqtt", [_, voltage, power, reactive, *_]) | (
-                "c37118", [voltage, _, _, power, reactive, *_],
-            ):  # fmt: skip
-                return Reading(voltage, power, reactive, math.nan)
-        return None
 
 
 class Wiring(BaseModel):

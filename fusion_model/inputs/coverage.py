@@ -6,8 +6,9 @@ from capture.flows.engine import Summary
 
 def unseen(summary: Summary, *, may_be_empty: bool = False) -> list[str]:
     """Every warning of the flow engine, with what it skipped. Reading nothing is an error."""
-    skipped = sum(summary.skipped.values())
-    reasons = ", ".join(f"{reason} {count:,}" for reason, count in summary.skipped.items())
+    unread = {reason: n for reason, n in summary.skipped.items() if reason != "routed_copy"}
+    skipped = sum(unread.values())
+    reasons = ", ".join(f"{reason} {count:,}" for reason, count in unread.items())
     if skipped == summary.packets and (skipped or not may_be_empty):
         cause = f"all {skipped:,} were skipped ({reasons})" if skipped else "there are none"
         raise UserError("; ".join([f"no packet could be read: {cause}", *summary.warnings]))

@@ -63,7 +63,7 @@ class Feed:
 
     def read(self, captures: Sequence[File], warn: Say) -> Iterator[Table]:
         """Every table of some capture files, merged by time."""
-        stream = FlowStream(captures, slice_s=1.0)
+        stream = FlowStream(captures, slice_s=1.0, readings=True)
         for batch in stream:
             yield from filter(None, self.add(batch, stream.complete_until_ns / 1e9))
         yield from filter(None, self.add(None, math.inf))

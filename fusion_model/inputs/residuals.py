@@ -1,6 +1,6 @@
 """The state estimator's residuals, from the readings that the sensor sees on the wire."""
 
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 import pyarrow as pa
@@ -9,66 +9,76 @@ from numpy.typing import NDArray
 from power_grid_model.errors import PowerGridError
 
 from capture.errors import UserError
-from fusion_model.inputs.matrix import Matrix
-from fusion_model.inputs.schema import REPORT, RESIDUAL_FEATURES
+from capture.flows.readings import entries
+from fusion_model.inputs.schema import RESIDUAL_FEATURES
 from powergrid.estimation import Estimator
+from powergrid.lookup import PointIndex
 from powergrid.telemetry import Reading
 from powergrid.wiring import Wiring
 
-_NOBODY: Final = -1
+_PUBLISHED: Final = ("mqtt", "goose")  # Whoever subscribes receives these, the master among them.
+_LARGEST: Final = 1e12
+_SETTING: Final = Reading._fields.index("setting")
 
 
 class Residuals:
-    """Estimates the state in each second that brings a reading, from the latest of each device."""
+    """Estimates the state in each second that brings a reading, from the latest of each point.
+
+    It takes what the control centre received: a relay's altered copy comes after its original.
+    """
 
     def __init__(self, wiring: Wiring) -> None:
         try:
             self._estimator = Estimator(wiring.feeder)
         except PowerGridError as error:
             raise UserError(f"the wiring is no valid feeder: {str(error).strip()}") from None
-        self._master, self._instruments = wiring.master, wiring.instruments
-        self._ips = pa.array([each.ip for each in self._instruments])
-        self._protocols = np.array([*(each.protocol for each in self._instruments), ""])
         index = self._estimator.circuit.index
-        self._elements = np.array([index[each.element or ""] for each in self._instruments])
+        points = [each for each in wiring.points if each.quantity in Reading._fields]
+        self._master, self._points = wiring.master, PointIndex(points) if points else None
+        self._elements = np.array([index[each.element] for each in points], int)
+        self._quantities = np.array([Reading._fields.index(each.quantity) for each in points], int)
+        self._published = np.array([each.protocol in _PUBLISHED for each in points], bool)
+        self._ips = pa.array([each.ip for each in points], pa.string())
+        self._lasts_s = np.array([2 * wiring.period_s(each) + 1 for each in points])
+        self._lasts_s[self._quantities == _SETTING] = np.inf  # It holds until it is changed.
         self._told = np.full((len(index), len(Reading._fields)), np.nan)
-        self._fresh_until = np.zeros(len(index))
+        self._fresh_until = np.zeros_like(self._told)
 
-    def add(
-        self, rows: pa.Table, numbers: Matrix, seconds: NDArray[np.int64]
-    ) -> NDArray[np.float32]:
+    def add(self, slices: pa.Table, seconds: NDArray[np.int64]) -> NDArray[np.float32]:
         """One line for each of the `RESIDUAL_FEATURES`. Rows that carry no reading get zeros."""
-        lines = np.zeros((len(RESIDUAL_FEATURES), len(rows)), np.float32)
-        reporters, reports = self._reporters(rows), numbers.lines(REPORT)
-        carrying = np.flatnonzero((reporters != _NOBODY) & (reports[0] > 0))
-        for now in np.split(carrying, np.flatnonzero(np.diff(seconds[carrying])) + 1):
+        lines = np.zeros((len(RESIDUAL_FEATURES), len(slices)), np.float32)
+        rows, points, values, is_own = self._received(slices)
+        for now in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(seconds[rows])) + 1):
             if not len(now):
                 continue
-            second = int(seconds[now[0]])
-            for reporter, report in zip(reporters[now], reports[:, now].T.tolist(), strict=True):
-                self._hear(reporter, report[1 : 1 + int(report[0])], second)
-            current = self._told.copy()
-            current[self._fresh_until < second, :3] = np.nan  # A setting holds until it is changed.
-            if estimate := self._estimator.estimate(current, None):
-                own = estimate.squares[self._elements[reporters[now]]]
-                lines[0, now] = estimate.misfit / estimate.threshold
-                lines[1, now] = np.sqrt(own.max(axis=1))
-                lines[2, now] = own.sum(axis=1) / (estimate.misfit + estimate.threshold)
+            second = int(seconds[rows[now[0]]])
+            places = self._elements[points[now]], self._quantities[points[now]]
+            self._told[places] = values[now]
+            self._fresh_until[places] = second + self._lasts_s[points[now]]
+            current = np.where(self._fresh_until < second, np.nan, self._told)
+            own = now[is_own[now]]
+            if len(own) and (estimate := self._estimator.estimate(current, None)):
+                pairs = np.unique(rows[own] * len(current) + self._elements[points[own]])
+                carriers, squares = pairs // len(current), estimate.squares[pairs % len(current)]
+                lines[0, carriers] = estimate.misfit / estimate.threshold
+                np.maximum.at(lines[1], carriers, np.sqrt(squares.max(axis=1)))
+                shares = squares.sum(axis=1) / (estimate.misfit + estimate.threshold)
+                np.add.at(lines[2], carriers, shares)
         return lines
 
-    def _reporters(self, rows: pa.Table) -> NDArray[np.int32]:
-        """Each row's instrument, if the row is its own publishing or its talk with the master."""
-        services = np.asarray(rows["service"])
-        reporters = np.full(len(rows), _NOBODY, np.int32)
-        for end, other in (("src_ip", "dst_ip"), ("dst_ip", "src_ip")):
-            found = np.asarray(pc.index_in(rows[end], self._ips).fill_null(_NOBODY))
-            trusted = np.asarray(pc.equal(rows[other], self._master).fill_null(False))
-            own = (self._protocols[found] == services) & (trusted | (services == "mqtt"))
-            reporters[own] = found[own]
-        return reporters
-
-    def _hear(self, reporter: int, numbers: list[float], second: int) -> None:
-        instrument, element = self._instruments[reporter], self._elements[reporter]
-        if reading := instrument.reading(numbers):
-            self._told[element] = reading
-            self._fresh_until[element] = second + 2 * instrument.period_s + 1
+    def _received(self, slices: pa.Table) -> tuple[NDArray[Any], ...]:
+        """Each mapped report in order: its row, point and value, and if the device sent it."""
+        if self._points is None or "readings" not in slices.column_names:
+            return (np.empty(0, int),) * 4
+        readings, rows = entries(slices, "readings")
+        found = self._points.find(readings)
+        known = readings.select(["time", "src_ip", "dst_ip", "kind"]).take(found.rows)
+        to_master = np.asarray(pc.equal(known["dst_ip"], self._master).fill_null(False))
+        is_report = np.asarray(pc.equal(known["kind"], "report"))
+        is_own = np.asarray(pc.equal(known["src_ip"], self._ips.take(found.points)).fill_null(True))
+        counts = is_report & (to_master | self._published[found.points])
+        # Not NaN or infinite, and not so large that its square is.
+        kept = np.flatnonzero(counts & (np.abs(found.scaled) < _LARGEST))
+        rows, times = rows[found.rows], np.asarray(known["time"])
+        kept = kept[np.lexsort((times[kept], np.asarray(slices["slice_start"])[rows[kept]]))]
+        return rows[kept], found.points[kept], found.scaled[kept], is_own[kept]

@@ -20,7 +20,6 @@ NUMERIC_GROUPS: Final = {
 }
 MEASURED: Final = [name for name in INPUTS if name not in CATEGORICAL]
 """The numbers that come from the flow engine itself."""
-REPORT: Final = names("report")
 AGES: Final = [
     name for name in SIGNS if FEATURES[name].unit == "s" and ("age" in name or "silence" in name)
 ]

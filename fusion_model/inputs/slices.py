@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from capture.flows import LIST_COLUMNS
 from fusion_model.inputs.matrix import Matrix
-from fusion_model.inputs.schema import AGES, CATEGORICAL, MEASURED, REPORT, RESIDUAL_FEATURES
+from fusion_model.inputs.schema import AGES, CATEGORICAL, MEASURED, RESIDUAL_FEATURES
 from fusion_model.inputs.series import DEVICE_FEATURES, SeriesRecorder
 from fusion_model.inputs.table import Table, with_columns
 from powergrid.wiring import Wiring
@@ -24,10 +25,15 @@ def slice_seconds(rows: pa.Table) -> NDArray[np.int64]:
 
 def bare_slices(rows: pa.Table) -> Table:
     """What a detector may see of slices: their features, and the names that go into alerts."""
-    numbers = Matrix.of(rows, [*MEASURED, *REPORT])
+    numbers = Matrix.of(rows, MEASURED)
     _cap_ages(numbers)
     categories = {name: rows[name].cast(pa.string()) for name in CATEGORICAL}
-    return Table(with_columns(rows.select(["slice_start", *FLOW_COLUMNS]), **categories), numbers)
+    kept = [
+        "slice_start",
+        *FLOW_COLUMNS,
+        *(name for name in LIST_COLUMNS if name in rows.column_names),
+    ]
+    return Table(with_columns(rows.select(kept), **categories), numbers)
 
 
 class History:
@@ -50,10 +56,10 @@ class History:
         seconds = slice_seconds(slices.rows) + self._set_back_s
         summaries, keys = self._recorder.add(slices.rows, slices.numbers, seconds)
         names = (*MEASURED, *DEVICE_FEATURES)
-        lines = [slices.numbers.values[: len(MEASURED)], summaries.totals(keys)]
+        lines = [slices.numbers.values, summaries.totals(keys)]
         if self._residuals:
             names += tuple(RESIDUAL_FEATURES)
-            lines.append(self._residuals.add(slices.rows, slices.numbers, seconds))
+            lines.append(self._residuals.add(slices.rows, seconds))
         follows = np.arange(len(slices)) > 0
         rows = with_columns(slices.rows, source="testbed", series_key=keys, follows=follows)
         return Table(rows, Matrix(names, np.vstack(lines)), summaries)

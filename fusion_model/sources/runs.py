@@ -14,17 +14,19 @@ from capture.dataset.index import RUNS, Index, Split
 from capture.dataset.tables import BATCH_ROWS, batches, thinned
 from capture.errors import UserError
 from capture.features import FEATURES
+from capture.flows import LIST_COLUMNS
 from capture.labels import LABELS
 from capture.runs import FLOWS, WIRING, Manifest
 from capture.tables.sheet import Sheet, read_parquet_sheet, simplified
-from fusion_model.inputs.schema import CATEGORICAL, MEASURED, REPORT
+from fusion_model.inputs.schema import CATEGORICAL, MEASURED
 from fusion_model.inputs.slices import FLOW_COLUMNS, History, bare_slices
 from fusion_model.inputs.table import Part, Table, merge, with_columns
 from fusion_model.sources.label_columns import read_labels
+from fusion_model.sources.run_messages import read_lists, with_lists
 from powergrid.wiring import Wiring
 
 _HOW = "extract it with `gridrange flows --slice 1`"
-_COLUMNS = tuple(dict.fromkeys(("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED, *REPORT)))
+_COLUMNS = tuple(dict.fromkeys(("slice_start", *CATEGORICAL, *FLOW_COLUMNS, *MEASURED)))
 _TIME = pa.timestamp("ns", "UTC")
 
 
@@ -107,8 +109,11 @@ def _run_part(run: Path, manifest: Manifest, split: Split | None, *, thin: bool)
     wiring = manifest.intact(run, WIRING) if WIRING in manifest.files else None
 
     def load() -> Table:
-        wired = Wiring.model_validate_json(wiring.read_bytes()) if wiring else None
-        return _load(flows, batches(flows, [*_COLUMNS, *truth]), facts, thin, wired)
+        lists = read_lists(run, manifest) if wiring else None
+        wired = None
+        if wiring and lists is not None:
+            wired = Wiring.model_validate_json(wiring.read_bytes())
+        return _load(flows, batches(flows, [*_COLUMNS, *truth]), facts, thin, wired, lists)
 
     return Part(run.resolve().name, "testbed", load, split, facts)
 
@@ -145,6 +150,7 @@ def _load(
     manifest: dict[str, Any] | None,
     thin: bool,
     wiring: Wiring | None,
+    lists: pa.Table | None = None,
 ) -> Table:
     try:
         pieces = [_piece(path, batch, manifest, thin) for batch in rows]
@@ -159,7 +165,10 @@ def _load(
         raise UserError(f"{path} is not in one-second slices; {_HOW}")
     if (np.diff(starts) < 0).any():
         raise UserError(f"{path} is not in time order, which the series need")
-    return History(wiring).add(slices)
+    if lists is None:
+        return History(wiring).add(slices)
+    table = History(wiring).add(replace(slices, rows=with_lists(slices.rows, lists)))
+    return replace(table, rows=table.rows.drop_columns(list(LIST_COLUMNS)))
 
 
 def _piece(path: Path, batch: pa.RecordBatch, manifest: dict[str, Any] | None, thin: bool) -> Table:

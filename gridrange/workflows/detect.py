@@ -75,7 +75,12 @@ def detect(
         inputs: list[Any] = [listener] if listener else [_opened(p, stop, stack) for p in paths]
         live = any(isinstance(each, Interface | Pipe) for each in inputs)
         stream = FlowStream(
-            inputs, slice_s=1.0, max_flows=max_flows, batch_rows=_BATCH_ROWS, live=live
+            inputs,
+            slice_s=1.0,
+            readings=True,
+            max_flows=max_flows,
+            batch_rows=_BATCH_ROWS,
+            live=live,
         )
         eve = stack.enter_context(_alert_file(Path(output))) if output else None
 

@@ -20,17 +20,27 @@ def run(warp, made_once):
 
 
 def test_each_protocols_reports_give_what_the_grid_was_doing(run):
-    flows, states = (pd.read_parquet(run / f"{name}.parquet") for name in ("flows", "grid"))
-    names = {device["ip"]: device["name"] for device in Manifest.read(run).plan["devices"]}
-    instruments = read_wiring(run).instruments
-    assert len({instrument.protocol for instrument in instruments}) == 5
-    for instrument in instruments:
-        own = flows[(flows[["src_ip", "dst_ip"]] == instrument.ip).any(axis=1)]
-        last = own[(own["service"] == instrument.protocol) & (own["report_numbers"] > 0)].iloc[-1]
-        reading = instrument.reading([last[f"report_{n + 1}"] for n in range(last.report_numbers)])
-        true = states[states["device"] == names[instrument.ip]].iloc[-1]
-        assert reading.voltage_pu == pytest.approx(true["voltage_pu"], abs=0.02)
-        assert reading.power_kw == pytest.approx(true["power_kw"], rel=0.1, abs=0.5)
+    readings = gridrange.readings(run / "capture.pcapng", wiring=run)
+    states = pd.read_parquet(run / "grid.parquet")
+    reports = readings[readings["kind"] == "report"].dropna(subset="element")
+    last = reports.groupby(["element", "quantity"])["scaled"].last()
+    assert reports["protocol"].nunique() == 5
+    for device in Manifest.read(run).plan["devices"]:
+        if device.get("element"):
+            true, told = (
+                states[states["device"] == device["name"]].iloc[-1],
+                last[device["element"]],
+            )
+            assert told["voltage_pu"] == pytest.approx(true["voltage_pu"], abs=0.02)
+            assert told["power_kw"] == pytest.approx(true["power_kw"], rel=0.1, abs=0.5)
+
+
+def test_a_tampered_reading_has_the_residual(warp, made_once):
+    run = made_once("run", "mitm", "--network", "hwsim")[0]
+    table = open_data(run)[0].load()
+    residual, altered = (table.numbers.line(n) for n in ("residual_device", "altered_packets"))
+    assert np.median(residual[altered > 0]) > 5
+    assert np.median(residual[(altered == 0) & (residual > 0)]) < 2
 
 
 def test_a_false_reading_has_the_residual(run):
