@@ -84,8 +84,8 @@ def misled(seen: Observations, quantity: str) -> Effect:
         f"{abs(worst):.1%} too {'high' if worst > 0 else 'low'}"
     )
     if wrong:
-        moved = f"moved a tap {moves} times and " * bool(moves)
-        summary += f", and so {moved}raised {alarms} bad-data alarms"
+        summary += f", which moved a tap {moves} times" * bool(moves)
+        summary += f"; that raised {alarms} bad-data alarms"
     elif not worst:
         summary = f"the control centre took no false {what} of {names(seen.victims)} from it"
     figures = {"relative_error": round(worst, 4), "tap_moves": moves, "bad_data_alarms": alarms}

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -24,6 +25,11 @@ def _block(kind: int, body: bytes) -> bytes:
 
 def _option(code: int, value: bytes) -> bytes:
     return struct.pack("<HH", code, len(value)) + _padded(value) + _END_OF_OPTIONS
+
+
+@cache
+def _comment(text: str) -> bytes:
+    return _option(_COMMENT, text.encode())
 
 
 class Writer:
@@ -68,7 +74,7 @@ class Block(NamedTuple):
 
     def commented(self, comment: str) -> bytes:
         """The packet's block with a comment added."""
-        return _block(_PACKET, self.raw[8:-4] + _option(_COMMENT, comment.encode()))
+        return _block(_PACKET, self.raw[8:-4] + _comment(comment))
 
 
 def read_blocks(path: Path) -> Iterator[Block]:

@@ -11,9 +11,10 @@ from capture.provenance.origins import SECOND_NS, Tag
 from testbed.planning.plan import PORTS, Device, Plan
 from testbed.world.capacities import FILING_S, MAX_CONNECTIONS
 
-_IPV4, _ARP, _TCP = b"\x08\x00", b"\x08\x06", 6
+_IPV4, _ARP, _TCP = b"\x08\x00", b"\x08\x06", b"\x06"
 _FIN, _SYN, _RST, _ACK = 0x01, 0x02, 0x04, 0x10
 _EVERYONE = b"\xff" * 6
+_SERVING = {name: port.to_bytes(2) for name, port in PORTS.items() if name != "mqtt"}
 _MQTT_CONNECT, _CLIENT_ID_AT = b"\x10", 14
 
 _FULL = 0.8
@@ -66,7 +67,7 @@ class Pressure:
             return
         if frame[12:14] == _ARP and tag and tag.role == "attack":
             self._claim(frame, tag.attack)
-        elif frame[12:14] == _IPV4 and frame[23:24] == bytes([_TCP]):
+        elif frame[12:14] == _IPV4 and frame[23:24] == _TCP:
             segment = frame[14 + 4 * (frame[14] & 15) :]
             if len(segment) >= 20:
                 self._segment(time_ns, frame, segment, tag)
@@ -170,7 +171,4 @@ class Pressure:
 
 def _port_of(device: Device) -> bytes | None:
     """Where a device serves its readings. A meter has no such port."""
-    return None if device.protocol in (None, "mqtt") else _PORT_BYTES[device.protocol]
-
-
-_PORT_BYTES: dict[str | None, bytes] = {name: port.to_bytes(2) for name, port in PORTS.items()}
+    return _SERVING.get(device.protocol or "")
