@@ -1,6 +1,7 @@
 """The simplest detector that holds on a quiet site: flag what its normal capture never showed."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import pyarrow as pa
@@ -25,21 +26,24 @@ class AllowList:
             for _, _, keys in _slices(batch)
             for key in keys
         }
-        self._last_s, self._incident = 0, 0
+        self._open: dict[tuple[str, str], tuple[int, int]] = {}
+        self._numbers = count(1)
 
     def feed(self, batch: pa.RecordBatch | None, clock_s: float) -> list[Alert]:
-        """Flags within a minute of each other are one incident."""
+        """Flags of one source and destination within a minute of each other are one incident."""
         alerts = []
         for time, ends, keys in _slices(batch) if batch else ():
             if not self._known.issuperset(keys):
-                is_new = abs(time - self._last_s) > QUIET_S
-                self._last_s, self._incident = time, self._incident + is_new
-                alerts.append(Alert(time, "", ends, "new" if is_new else "update", self._incident))
+                last_s, number = self._open.get(ends, (0, 0))
+                is_new = time - last_s > QUIET_S
+                number = next(self._numbers) if is_new else number
+                self._open[ends] = time, number
+                alerts.append(Alert(time, "", ends, "new" if is_new else "update", number))
         return list(dict.fromkeys(alerts))
 
     def finish(self) -> list[Alert]:
         """Be ready for another capture."""
-        self._last_s = 0
+        self._open.clear()
         return []
 
 

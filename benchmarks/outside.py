@@ -56,6 +56,8 @@ def suricata(_normal: Input, folder: Path) -> Detect:
     (folder / "all.rules").write_text("\n".join(file.read_text() for file in files))
     settings = [f"app-layer.protocols.{name}.enabled=yes" for name in ("modbus", "dnp3", "mqtt")]
 
+    settings.append("unix-command.enabled=no")
+
     def detect(capture: Input, alerts: Path) -> None:
         plain, buffer = folder / "capture", memoryview(bytearray(1 << 20))
         with closing(copy(capture)) as source, plain.open("wb") as file:

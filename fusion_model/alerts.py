@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -148,22 +148,29 @@ class Alert:
 
 
 def read_eve(path: Path, warn: Say = silently) -> list[Alert]:
-    """The alerts in an EVE file, ours or another tool's. Other events are passed over.
+    """The alerts in an EVE file, ours or another tool's. Other events are passed over."""
+    return read_lines(path, lambda line: alert_of_eve(json.loads(line)), "an EVE record", warn)
+
+
+def read_lines(
+    path: Path, alert_of: Callable[[str], Alert | None], kind: str, warn: Say
+) -> list[Alert]:
+    """The alerts in a file whose every line is `kind`.
 
     A writer that was stopped leaves its last line cut short, and `warn` is told of that.
     """
     alerts = []
     for number, line in enumerate(_lines(path, warn), start=1):
         try:
-            if line.strip() and (record := json.loads(line))["event_type"] == "alert":
-                alerts.append(_from_eve(record))
+            if line.strip() and (alert := alert_of(line)):
+                alerts.append(alert)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-            is_cut = line.startswith("{") and not line.endswith("\n")
-            if is_cut and isinstance(error, json.JSONDecodeError):
+            is_json = line.startswith("{") and isinstance(error, json.JSONDecodeError)
+            if not line.endswith("\n") and (is_json or (alerts and "\t" in line)):
                 warn(f"{path}, line {number}, is cut short, and was passed over")
                 continue
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
-            raise UserError(f"{path}, line {number}, is not an EVE record: {cause}") from None
+            raise UserError(f"{path}, line {number}, is not {kind}: {cause}") from None
     return alerts
 
 
@@ -179,7 +186,10 @@ def _lines(path: Path, warn: Say) -> Iterator[str]:
             raise UserError(f"cannot read {path}: {error}") from None
 
 
-def _from_eve(record: dict[str, Any]) -> Alert:
+def alert_of_eve(record: dict[str, Any]) -> Alert | None:
+    """None for another kind of event."""
+    if record["event_type"] != "alert":
+        return None
     ours = record.get("gridrange", {})
     if (version := ours.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise ValueError(f"format version {version} is not known")

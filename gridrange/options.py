@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[list[Path], Argument(help="Runs, datasets, NSL-KDD or CICIDS2017 files.")]
+Data = Annotated[list[Path], Argument(help="Runs, datasets, sites, captures or public records.")]
 ModelOption = Annotated[Path | None, Option(help="A model's folder; by default the bundled one.")]
 OutModel = Annotated[Path, Option(help="A new folder for the model.")]
 WiringOption = Annotated[

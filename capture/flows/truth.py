@@ -1,22 +1,21 @@
 """Carry the labels of frames through the engine, as one integer mark a frame."""
 
-import re
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from capture.compiled.frames import HEARTBEAT
 from capture.compiled.state import ROLE_SHIFT
 from capture.errors import UserError
-from capture.labels import LABELS, ROLES
+from capture.labels import ROLES
+from capture.tables.sheet import Sheet, read_parquet_sheet
+from capture.truth.frames import FrameLabels, frames_in
+from capture.truth.words import FRAME_LABELS
 
 _LABEL_SHIFT = 32
-_PLAIN_TEXT = re.compile(r'\w[^,"\r\n]*')  # Safe in a CSV file, and no formula in a spreadsheet.
-_COLUMNS = ["frame", "label", "role", "attack_id"]
 
 
 class Truth:
@@ -28,74 +27,49 @@ class Truth:
                 f"give one label file for each capture, not {len(tables)} for {len(sources)}"
             )
         self._sources = sources
-        self._attacks: list[str | None] = [None]
-        self._marks = [
-            None if table is None else self._pack(source, table)
-            for source, table in zip(sources, tables, strict=True)
-        ]
+        self._labels = [_read(*each) for each in zip(sources, tables, strict=True)]
+        self._attacks = list(dict.fromkeys([None, *(id_ for f in self._labels for id_ in f.ids)]))
+        self._marks = [self._pack(each) for each in self._labels]
         self._used = [0] * len(sources)
 
     def mark(self, source: int, frames: Any) -> None:
         """Give the next frames of a source their marks."""
-        if (marks := self._marks[source]) is None:
-            return
-        packets = np.flatnonzero(frames["link_type"] != HEARTBEAT)
+        labels, packets = self._labels[source], np.flatnonzero(frames["link_type"] != HEARTBEAT)
         start, self._used[source] = self._used[source], self._used[source] + len(packets)
-        if self._used[source] > len(marks):
-            self.check_end(source)
-        frames["mark"][packets] = marks[start : self._used[source]]
+        labels.check_count(self._sources[source], self._used[source], is_all=False)
+        own = slice(*np.searchsorted(labels.numbers, [start, self._used[source]]))
+        frames["mark"][packets[labels.numbers[own] - start]] = self._marks[source][own]
 
     def check_end(self, source: int) -> None:
         """Refuse labels that belong to a capture of another length."""
-        marks, used = self._marks[source], self._used[source]
-        if marks is not None and used != len(marks):
-            raise UserError(
-                f"{self._sources[source]} has {'more' if used > len(marks) else 'fewer'} frames"
-                f" than its {len(marks):,} labels, so they are not its labels"
-            )
+        self._labels[source].check_count(self._sources[source], self._used[source])
 
     def columns(self, marks: Any) -> dict[str, pa.Array]:
         """The `label`, `role` and `attack_id` of rows."""
         return {
             name: pa.array(values, pa.string()).take(indices)
             for name, values, indices in (
-                ("label", LABELS, marks >> _LABEL_SHIFT & 0xFF),
+                ("label", FRAME_LABELS, marks >> _LABEL_SHIFT & 0xFF),
                 ("role", ROLES, marks >> ROLE_SHIFT),
                 ("attack_id", self._attacks, marks & (1 << _LABEL_SHIFT) - 1),
             )
         }
 
-    def _pack(self, source: str, table: Any) -> Any:
-        try:
-            if isinstance(table, str | PathLike):
-                table = pq.ParquetFile(table).read()
-            table = pa.table(table).select(_COLUMNS).sort_by("frame")
-            label, role, attack = (table[name].cast(pa.string()) for name in _COLUMNS[1:])
-        except (pa.ArrowException, KeyError) as error:
-            raise UserError(
-                f"the labels of {source} must be a Parquet table of {', '.join(_COLUMNS)}: {error}"
-            ) from None
-        if not np.array_equal(table["frame"].to_numpy(), np.arange(1, len(table) + 1)):
-            raise UserError(f"the labels of {source} must have one row for each frame, from 1")
-        ids = attack.unique().drop_null().to_pylist()
-        if odd := [id_ for id_ in ids if not _PLAIN_TEXT.fullmatch(id_)]:
-            raise UserError(
-                f"the labels of {source} hold the attack id {odd[0]!r}; an id starts with a letter"
-                " or digit, and has no comma, quote or line break"
-            )
-        self._attacks = list(dict.fromkeys(self._attacks + ids))
-        labels, roles, attacks = (
-            _indices(source, column, known)
-            for column, known in ((label, LABELS), (role, ROLES), (attack, self._attacks))
-        )
-        if np.any((labels == LABELS.index("benign")) != (roles == ROLES.index("normal"))):
-            raise UserError(f"in the labels of {source}, `benign` and `normal` must go together")
+    def _pack(self, found: FrameLabels) -> Any:
+        places = {id_: place for place, id_ in enumerate(self._attacks)}
+        attacks = np.array([places[id_] for id_ in found.ids], np.int64)[found.attacks]
+        roles, labels = found.roles.astype(np.int64), found.labels.astype(np.int64)
         return roles << ROLE_SHIFT | labels << _LABEL_SHIFT | attacks
 
 
-def _indices(source: str, column: pa.ChunkedArray, known: Any) -> Any:
-    indices = pc.index_in(column, pa.array(known, pa.string()))
-    if indices.null_count:
-        unknown = column.filter(indices.is_null())[0].as_py()
-        raise UserError(f"the labels of {source} hold {unknown!r}; use one of {', '.join(known)}")
-    return indices.to_numpy().astype(np.int64)
+def _read(source: str, table: Any) -> FrameLabels:
+    if table is None or isinstance(table, FrameLabels):
+        return table or FrameLabels.none()
+    if isinstance(table, str | PathLike):
+        return frames_in(read_parquet_sheet(Path(table), may_be_empty=True))
+    try:
+        table = pa.table(table)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise UserError(f"the labels of {source} are not a table: {error}") from None
+    name, rows = Path(f"the labels of {source}"), np.arange(1, len(table) + 1)
+    return frames_in(Sheet(name, table.column_names, table.columns, rows, "row"))

@@ -5,7 +5,7 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 from pandas.io.common import get_handle
 
 from capture.errors import UserError
-from capture.tables.sheet import NUMBER, Sheet, is_numbering, simplified
+from capture.tables.sheet import NUMBER, NoTableError, Sheet, is_numbering, simplified
 
+Start = Callable[[list[str]], bool]
+"""Whether a table starts at a row with these cells."""
 MOST_CHARACTERS: Final = 2_000_000_000
 _FEWEST_COLUMNS: Final = 20
 _MOST_TITLE_LINES: Final = 200
@@ -42,6 +44,23 @@ def read_sheet(
     The table starts at a header that has all of `names`, or without them at the first wide row.
     `meaning` gives the name that a cell of the header stands for.
     """
+
+    def is_start(cells: list[str]) -> bool:
+        is_wide = sum(map(bool, cells)) >= _FEWEST_COLUMNS
+        return set(names) <= set(map(meaning, cells)) if names else is_wide
+
+    lack = f"has no header with the columns {' and '.join(names)}"
+    lack = lack if names else "holds no table of flows or of NSL-KDD records"
+    return read_table(path, [is_start], lack, may_be_empty=may_be_empty)
+
+
+def read_table(
+    path: Path, starts: Sequence[Start], lack: str, *, may_be_empty: bool = False
+) -> Sheet:
+    """The same, from the first row that the first of `starts` to accept any accepts.
+
+    If none does, the message is the file's name and `lack`.
+    """
     text = pc.split_pattern(pa.scalar(_text(path), pa.large_string()), "\n").values
     empty, erring = (
         pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
@@ -49,7 +68,9 @@ def read_sheet(
     )
     filled = np.flatnonzero(erring | ~empty)
     top = text.take(filled[:_MOST_TITLE_LINES]).to_pylist()
-    start, separator = _table_start(path, top, names, meaning)
+    if not (found := _table_start(top, starts)):
+        raise NoTableError(f"{path} {lack}")
+    start, separator = found
     first = _cells(top[start], separator)
     attributes = [line.split()[1] for line in top[:start] if _is_attribute(line)]
     header: list[str] | None = [name.strip("'\"") for name in attributes] or None
@@ -98,18 +119,14 @@ def _cells(line: str, separator: str) -> list[str]:
     ]
 
 
-def _table_start(
-    path: Path, lines: list[str], names: tuple[str, ...], meaning: Callable[[str], str]
-) -> tuple[int, str]:
-    for place, line in enumerate(lines):
-        filled = {each: sum(map(bool, _cells(line, each))) for each in _SEPARATORS}
-        separator = max(filled, key=filled.__getitem__)
-        wide = filled[separator] >= _FEWEST_COLUMNS and not line.startswith("@")
-        if set(names) <= set(map(meaning, _cells(line, separator))) and (names or wide):
-            return place, separator
-    if names:
-        raise UserError(f"{path} has no header with the columns {' and '.join(names)}")
-    raise UserError(f"{path} holds no table of flows or of NSL-KDD records")
+def _table_start(lines: list[str], starts: Sequence[Start]) -> tuple[int, str] | None:
+    for is_start in starts:
+        for place, line in enumerate(lines):
+            filled = {each: sum(map(bool, _cells(line, each))) for each in _SEPARATORS}
+            separator = max(filled, key=filled.__getitem__)
+            if not line.startswith("@") and is_start(_cells(line, separator)):
+                return place, separator
+    return None
 
 
 def _parse(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, NoReturn
+from typing import Any, Final, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,10 @@ from capture.errors import UserError
 
 NUMBER: Final = r"^[+-]?(inf|infinity|nan|(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)$"
 _MISSING: Final = pa.array(["", "?", "na", "n/a", "#n/a", "null", "none", "<na>"])
+
+
+class NoTableError(UserError):
+    """A file holds no table of the kind that was looked for."""
 
 
 def simplified(name: str) -> str:
@@ -62,7 +66,7 @@ class Sheet:
         numbers = (re.match(NUMBER, str(cell).lower().replace(",", ".")) for cell in cells)
         return bool(cells) and all(numbers)
 
-    def numbers(self, places: dict[str, int]) -> dict[str, NDArray[np.float32]]:
+    def numbers(self, places: dict[str, int], dtype: Any = np.float32) -> dict[str, NDArray[Any]]:
         """The columns at `places` as numbers, with NaN for a missing one."""
         texts = {
             name: self.text(place)
@@ -80,7 +84,7 @@ class Sheet:
                 cells = cells if has_point else pc.replace_substring(cells, ",", ".")
                 cells = pc.if_else(pc.is_in(cells, _MISSING), "nan", cells)
             try:
-                numbers[name] = cells.cast(pa.float64(), safe=False).to_numpy().astype(np.float32)
+                numbers[name] = cells.cast(pa.float64(), safe=False).to_numpy().astype(dtype)
             except pa.ArrowInvalid:
                 row = pc.index(pc.match_substring_regex(cells, NUMBER), False).as_py()
                 cell = texts[name][row].as_py()
@@ -109,7 +113,17 @@ class Sheet:
         return self.header[place] if self.header else f"column {place + 1}"
 
 
-def read_parquet_sheet(path: Path, names: list[str] | None = None) -> Sheet:
+def is_parquet(path: Path) -> bool:
+    """By its name, or else by its first bytes."""
+    if path.suffix.lower() in (".parquet", ".pq", ".parq"):
+        return True
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def read_parquet_sheet(
+    path: Path, names: list[str] | None = None, *, may_be_empty: bool = False
+) -> Sheet:
     """A Parquet file, or the columns of it that `names` gives."""
     try:
         with pq.ParquetFile(path) as file:
@@ -117,7 +131,7 @@ def read_parquet_sheet(path: Path, names: list[str] | None = None) -> Sheet:
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is damaged, or is not a Parquet file: {error}") from None
     header = [name for name in table.column_names if not name.startswith("__index_level_")]
-    if header and not len(table):
+    if header and not len(table) and not may_be_empty:
         raise UserError(f"{path} has no rows")
     columns = [table.column(table.column_names.index(name)) for name in header]
     lines = np.arange(1, len(table) + 1)

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PurePath
 from typing import Final
 
 from capture.errors import UserError
+from capture.sources.files import bare_name
 from capture.tables.delimited import read_sheet
 from capture.tables.sheet import Sheet, simplified
 from capture.truth.addresses import Hosts
@@ -49,6 +51,20 @@ def column_of(header: str) -> str:
     """The column that a header stands for, or "" for one that is not read."""
     name = simplified(header)
     return next((column for column, each in _HEADERS.items() if re.fullmatch(each, name)), "")
+
+
+def is_header(cells: list[str]) -> bool:
+    """Whether a row heads a list of attacks."""
+    return {"start", "end"} <= set(map(column_of, cells))
+
+
+@lru_cache(maxsize=1 << 16)
+def is_named(path: str, name: str) -> bool:
+    """Whether a row's `capture` names this file: packed or not, with or without its ending."""
+    file = PurePath(bare_name(path).lower())
+    typed = PurePath(bare_name(name.replace("\\", "/")).lower()).parts
+    spellings = (file, file.with_suffix("")) if file.name else ()
+    return any(each.parts[-len(typed) :] == typed for each in spellings)
 
 
 def read_attacks(path: Path) -> list[Attack]:

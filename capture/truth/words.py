@@ -6,6 +6,7 @@ from typing import Final
 from capture.labels import LABELS
 
 ANOMALY: Final = "anomaly"
+"""The label of an attack whose class is not given."""
 FRAME_LABELS: Final = (*LABELS, ANOMALY)
 CHOICES: Final = f"use one of {', '.join(LABELS)}, or {ANOMALY} for an attack that is none of them"
 
@@ -17,9 +18,9 @@ _WITHIN: Final = {
     "dos": r"d? ?dos|denial of service|\w*flood(s|ing)?|deauth\w*|jamming|slowloris",
     "mitm": r"mi ?t ?m|\w+ in the middle|arp ?(spoof|poison)\w*|evil twin",
     "replay": r"replay\w*",
-    "injection": r"inject\w*|fdia?|false data|(forged|unauthori[sz]ed) commands?",
+    "injection": r"(?<!sql )inject\w*|fdia?|false data|(forged|unauthori[sz]ed) commands?",
     "probe": r"prob(es?|ing)|\w*scan(s|ning)?|recon(naissance)?|nmap|(ping )?sweep|enumeration",
-    "r2l": r"r ?2 ?l|remote to local|brute ?forc\w*|guessing",
+    "r2l": r"r ?2 ?l|remote to local|brute ?forc\w*|guessing|sql ?injection",
     "u2r": r"u ?2 ?r|user to root|privilege escalation",
 }
 

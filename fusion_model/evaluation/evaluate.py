@@ -1,4 +1,4 @@
-"""Score a model on data: row by row, and for runs attack by attack."""
+"""Score a model on data: row by row, and for runs and labelled captures attack by attack."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 
 from capture.errors import UserError
 from capture.labels import LABELS
+from fusion_model.alerts import Alert
 from fusion_model.detection.incidents import incidents_of
 from fusion_model.evaluation.metrics import row_scores
 from fusion_model.evaluation.result import Evaluation, Subset
 from fusion_model.evaluation.scoring import Score, score_run
+from fusion_model.evaluation.site_scoring import score_trial
 from fusion_model.inputs.schema import RESIDUAL_FEATURES
 from fusion_model.inputs.table import ANOMALY, Part, Table, merge, with_columns
 from fusion_model.models.model import Model, Verdicts
@@ -51,9 +53,9 @@ def evaluate_model(
         verdicts = model.judge(table)
         outcomes.append(_outcome(table, verdicts).filter(table.scored))
         on_predictions(_predictions(table, verdicts).filter(table.scored))
-        if part.manifest is not None:
+        if part.manifest is not None or part.trial is not None:
             alerts = incidents_of(table.rows, verdicts, model.card.alert_evidence)
-            score = score_run(alerts, part.manifest)
+            score = score_part(alerts, part)
             for attack in score.attacks:
                 attack.id = f"{part.name}/{attack.id}"
             detection = (detection or Score()) + score
@@ -81,6 +83,13 @@ def evaluate_model(
         history=model.card.history,
         notes=list(notes),
     )
+
+
+def score_part(alerts: list[Alert], part: Part) -> Score:
+    """Score the alerts of a run or of a labelled capture, each by its own rule."""
+    if part.trial is not None:
+        return score_trial(alerts, part.trial, part.site)
+    return score_run(alerts, part.manifest) if part.manifest else Score()
 
 
 def _records_together(parts: Sequence[Part]) -> list[Part]:

@@ -199,11 +199,17 @@ def gathered(alerts: Iterable[Alert]) -> list[Incident]:
     recent: dict[object, list[Incident]] = defaultdict(list)
     for alert in sorted(alerts, key=lambda alert: alert.time):
         addresses, numbered = canonical(alert.addresses), alert.incident is not None
-        alike = recent[alert.label, alert.incident if numbered else addresses]
+        alike = recent[alert.incident if numbered else (alert.label, addresses)]
         if alert.status == "new":
             alike[:] = [each for each in alike if alert.time <= each.closes and not each.is_closed]
-        same = (each for each in reversed(alike) if each.later & addresses or not each.later)
-        if (incident := next(same, None)) is None:
+        same = (
+            each
+            for each in reversed(alike)
+            if each.label == alert.label and (each.later & addresses or not each.later)
+        )
+        # An update may give its incident other addresses, or another label.
+        incident = next(same, alike[-1] if alike and alert.status != "new" else None)
+        if incident is None:
             incident = Incident(alert.time, alert.time, alert.label, addresses, set())
             alike.append(incident)
             incidents.append(incident)

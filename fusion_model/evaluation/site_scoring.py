@@ -34,7 +34,7 @@ def score_trial(alerts: Iterable[Alert], trial: Trial, site: str = "") -> Score:
 
 def span_of(trial: Trial) -> Span:
     """A capture's time, in epoch seconds."""
-    return trial.start_us / 1e6, trial.end_us / 1e6
+    return trial.extent.start_us / 1e6, trial.extent.end_us / 1e6
 
 
 def score_listed(

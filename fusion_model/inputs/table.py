@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from capture.dataset.index import Split
+from capture.truth.words import ANOMALY as ANOMALY
 from fusion_model.inputs.matrix import Matrix
 from fusion_model.inputs.series import NO_SERIES, Summaries
 
-Source = Literal["testbed", "nsl-kdd", "cic"]
-ANOMALY: Final = "anomaly"
-"""The label of an attack whose class the file does not give, as in NSL-KDD's ARFF files."""
+if TYPE_CHECKING:
+    from capture.truth.sites import Trial
+
+Source = Literal["testbed", "nsl-kdd", "cic", "unsw-nb15"]
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,9 @@ class Part:
     load: Callable[[], Table]
     split: Split | None = None
     manifest: dict[str, Any] | None = None
+    trial: "Trial | None" = None
+    """For a user's own capture: its attacks. `site` is the name of its folder."""
+    site: str = ""
 
     @property
     def scenario(self) -> str:

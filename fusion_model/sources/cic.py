@@ -77,13 +77,15 @@ def read_cic(sheet: Sheet) -> Table:
     if sheet.header is None:
         raise UserError(
             f"{sheet.path} has no header row, and {len(sheet.columns)} columns where NSL-KDD has "
-            "41 to 43; files of flows come in several orders, so they need their header"
+            "41 to 43 and UNSW-NB15 49; files of flows come in several orders, "
+            "so they need their header"
         )
     places, spare = place_features(sheet, _FEATURE_OF)
     places = {name: place for name, place in places.items() if name in NUMERIC_GROUPS["cic"]}
     if len(places) < _FEWEST_FEATURES:
         raise UserError(
-            f"{sheet.path} has the header of neither NSL-KDD, CICIDS2017 nor a CICFlowMeter"
+            f"{sheet.path} has the header of neither NSL-KDD, UNSW-NB15, CICIDS2017 "
+            "nor a CICFlowMeter"
         )
     lacking = [header for header, name in CIC.items() if name in _USUAL - set(places)]
     refuse_unplaced(sheet, spare, [*CIC, *_OLDER_HEADERS], lacking)

@@ -15,9 +15,9 @@ from capture.dataset.tables import BATCH_ROWS, batches, thinned
 from capture.errors import UserError
 from capture.features import FEATURES
 from capture.flows import LIST_COLUMNS
-from capture.labels import LABELS
 from capture.runs import FLOWS, WIRING, Manifest
 from capture.tables.sheet import Sheet, read_parquet_sheet, simplified
+from capture.truth.words import FRAME_LABELS
 from fusion_model.inputs.schema import CATEGORICAL, MEASURED
 from fusion_model.inputs.slices import FLOW_COLUMNS, History, bare_slices
 from fusion_model.inputs.table import Part, Table, merge, with_columns
@@ -74,7 +74,7 @@ def slice_parts(path: Path, header: list[str], sheet: Sheet | None) -> list[Part
             truth = read_labels(others, range(len(others.columns)), {})
             found = batches(path, [header[place] for place in wanted.values()])
             rows = (_usual_types(batch.rename_columns(list(wanted))) for batch in found)
-        table = _load(path, rows, None, False, None)
+        table = load_slices(path, rows, None, False, None)
         return (
             replace(table, rows=with_columns(table.rows, label=truth["label"])) if truth else table
         )
@@ -113,7 +113,7 @@ def _run_part(run: Path, manifest: Manifest, split: Split | None, *, thin: bool)
         wired = None
         if wiring and lists is not None:
             wired = Wiring.model_validate_json(wiring.read_bytes())
-        return _load(flows, batches(flows, [*_COLUMNS, *truth]), facts, thin, wired, lists)
+        return load_slices(flows, batches(flows, [*_COLUMNS, *truth]), facts, thin, wired, lists)
 
     return Part(run.resolve().name, "testbed", load, split, facts)
 
@@ -144,7 +144,7 @@ def _usual_types(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.cast(pa.schema(fields))
 
 
-def _load(
+def load_slices(
     path: Path,
     rows: Iterable[pa.RecordBatch],
     manifest: dict[str, Any] | None,
@@ -152,6 +152,7 @@ def _load(
     wiring: Wiring | None,
     lists: pa.Table | None = None,
 ) -> Table:
+    """One capture's slices as a table. `manifest` gives the kinds of its attacks."""
     try:
         pieces = [_piece(path, batch, manifest, thin) for batch in rows]
     except (pa.ArrowException, OSError) as error:
@@ -174,7 +175,9 @@ def _load(
 def _piece(path: Path, batch: pa.RecordBatch, manifest: dict[str, Any] | None, thin: bool) -> Table:
     given = {"label", "role", "attack_id"} & set(batch.schema.names)
     truth = {name: batch[name].cast(pa.string()) for name in sorted(given)}
-    if "label" in truth and (unknown := set(truth["label"].unique().to_pylist()) - set(LABELS)):
+    if "label" in truth and (
+        unknown := set(truth["label"].unique().to_pylist()) - set(FRAME_LABELS)
+    ):
         raise UserError(f"{path} has the unknown label {unknown.pop()!r}")
     if manifest is not None and "attack_id" in truth:
         ids, kinds = (

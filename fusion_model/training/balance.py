@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from fusion_model.inputs.preprocessing import Preprocessing
 from fusion_model.inputs.schema import CIRCUMSTANCES
-from fusion_model.inputs.table import Table
+from fusion_model.inputs.table import ANOMALY, Table
 from fusion_model.inputs.windows import Inputs
 from fusion_model.models.settings import Settings
 
 BENIGN: Final = 0
 SOME_ATTACK: Final = -1
-"""The target of a made-up outlier: an attack, of no class in particular."""
+"""The target of a made-up outlier, or of `anomaly` beside classes: an attack of no class."""
 _FEWEST_KEPT: Final = 500
 
 
@@ -41,13 +41,15 @@ class Examples:
         """The rows of `table` as they are, but for those of a class that is not in `classes`."""
         inputs = Inputs.of(table, preprocessing(table), settings.context)
         matches = table.text("label")[:, None] == np.array(classes)
-        wanted = matches.any(axis=1) & table.scored
+        is_unclassed = (table.text("label") == ANOMALY) & (ANOMALY not in classes)
+        wanted = (matches.any(axis=1) | is_unclassed) & table.scored
+        targets = np.where(is_unclassed, SOME_ATTACK, matches.argmax(axis=1))
         sources = table.text("source")
         rows = {str(s): np.flatnonzero(wanted & (sources == s)) for s in np.unique(sources[wanted])}
         services = np.unique(table.text("service"), return_inverse=True)[1]
         circumstances = np.flatnonzero(np.isin(preprocessing.names, CIRCUMSTANCES))
         remembered = np.flatnonzero(table.values("remembered", False))
-        return cls(inputs, matches.argmax(axis=1), rows, services, circumstances, remembered)
+        return cls(inputs, targets, rows, services, circumstances, remembered)
 
     @property
     def count(self) -> int:
@@ -91,7 +93,8 @@ def balance(examples: Examples, preprocessing: Preprocessing, settings: Settings
 
 
 def _class_counts(targets: NDArray[np.int64]) -> dict[int, int]:
-    return {target: int(count) for target, count in enumerate(np.bincount(targets)) if count}
+    found, counts = np.unique(targets, return_counts=True)
+    return dict(zip(found.tolist(), counts.tolist(), strict=True))
 
 
 def _undersample(examples: Examples, source: str, settings: Settings) -> Examples:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 from sklearn.metrics import f1_score
 
 from fusion_model.detection.incidents import incidents_of, ip_rows
-from fusion_model.evaluation.scoring import score_run
+from fusion_model.evaluation.evaluate import score_part
 from fusion_model.inputs.table import Part, Table
 from fusion_model.models.model import Model, Verdicts
 from fusion_model.progress import Say
@@ -73,7 +73,7 @@ def slice_thresholds(models: list[Model], runs: list[Part], report: Say) -> None
 class _Suspects:
     """The rows of a run that are attacks or are flagged. All others are right at any threshold."""
 
-    manifest: dict[str, Any] | None
+    part: Part
     table: Table
     verdicts: Verdicts
     has_wire: bool
@@ -82,7 +82,7 @@ class _Suspects:
     def of(cls, run: Part, table: Table, verdicts: Verdicts) -> "_Suspects":
         rows = np.flatnonzero(verdicts.flagged | (table.text("label") != "benign"))
         kept = Verdicts(verdicts.classes, verdicts.probabilities[rows], verdicts.flagged[rows])
-        return cls(run.manifest, table.take(rows), kept, bool(ip_rows(table.rows).any()))
+        return cls(run, table.take(rows), kept, bool(ip_rows(table.rows).any()))
 
     def at(self, threshold: float) -> Verdicts:
         flagged = self.verdicts.flagged & (self.verdicts.scores >= threshold)
@@ -99,12 +99,12 @@ def _macro_f1(found: list[_Suspects], threshold: float) -> float:
 
 def _errors(found: list[_Suspects], threshold: float, evidence: float) -> tuple[int, float]:
     scores = [
-        score_run(
+        score_part(
             incidents_of(each.table.rows, each.at(threshold), evidence, has_wire=each.has_wire),
-            each.manifest,
+            each.part,
         )
         for each in found
-        if each.manifest
+        if each.part.manifest or each.part.trial
     ]
     errors = sum(score.false_alerts + len(score.missed) for score in scores)
     return errors, abs(evidence - _USUAL_EVIDENCE)

@@ -131,7 +131,7 @@ def _fit(data: TrainingData, folder: Path, recipe: Recipe, report: Say) -> Model
         settings=settings,
         classes=data.classes,
         training_rows={
-            source: Counter(data.classes[target] for target in real.targets[rows])
+            source: Counter(data.training.text("label")[rows].tolist())
             for source, rows in real.rows.items()
         },
         training_data=[part.name for part in data.training_parts],

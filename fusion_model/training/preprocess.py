@@ -73,9 +73,11 @@ def _fit_group(table: Table, group: str, names: list[str]) -> tuple[list[Number]
     """The group's usable features, and whether every row has the group."""
     matrix = table.numbers.lines(names)
     present = ~np.isnan(matrix).all(axis=0)
+    sources = np.unique(table.text("source"), return_inverse=True)[1]
     numbers = []
     for name, line in zip(names, matrix, strict=True):
-        values = line[present]
+        # A source that has only part of a group must not cost the others the rest of it.
+        values = line[present & (np.bincount(sources, ~np.isnan(line)) > 0)[sources]]
         finite = values[np.isfinite(values)]
         if not finite.any() or np.isnan(values).mean() > _MOST_MISSING:
             continue

@@ -21,6 +21,10 @@ _VALIDATION_SHARE: Final = 0.15
 _MOST_SLICES: Final = 300_000
 _MOST_SLICES_A_RUN: Final = 10_000
 _USUAL_DURATION_S: Final = 180
+_PUBLISHED_SPLITS: Final = {
+    "nsl-kdd": ("KDDTrain+", "kddtrain", "kddtest"),
+    "unsw-nb15": ("UNSW-NB15", "training", "testing"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,12 @@ class TrainingData:
                 f"training needs benign rows and attacks; the data has only {sorted(found)}"
             )
         if ANOMALY in found and len(found) > 2:
-            raise UserError(
-                "some attacks are labelled only `anomaly` and others by class; use one form"
-            )
+            unclassed = self.training.text("label") == ANOMALY
+            if ANOMALY in others or (self.training.text("source")[unclassed] != "testbed").any():
+                raise UserError(
+                    "some attacks are labelled only `anomaly` and others by class; use one form"
+                )
+            found.remove(ANOMALY)  # Such slices are taught as attacks of no class in particular.
         return replace(self, classes=_in_order(found))
 
 
@@ -85,14 +92,15 @@ def split_data(parts: Sequence[Part], settings: Settings, report: Say) -> Traini
 
 
 def refuse_pooled_test_files(parts: Sequence[Part]) -> None:
-    """Refuse NSL-KDD's test files beside its training files."""
-    names = [part.name for part in parts if part.source == "nsl-kdd"]
-    tests = [name for name in names if "kddtest" in name.lower()]
-    if tests and any("kddtrain" in name.lower() for name in names):
-        raise UserError(
-            f"{tests[0]} is the test set of KDDTrain+, and pooling them inflates every score; "
-            "leave it out, and give it to `gridrange evaluate`"
-        )
+    """Refuse a public set's test files beside its training files."""
+    for source, (whose, training, test) in _PUBLISHED_SPLITS.items():
+        names = [part.name for part in parts if part.source == source]
+        tests = [name for name in names if test in name.lower()]
+        if tests and any(training in name.lower() for name in names):
+            raise UserError(
+                f"{tests[0]} is the test set of {whose}, and pooling them inflates every score; "
+                "leave it out, and give it to `gridrange evaluate`"
+            )
 
 
 def labelled_table(part: Part) -> Table:
@@ -105,6 +113,8 @@ def labelled_table(part: Part) -> Table:
 
 def _variety(run: Part) -> float:
     """A run's claim on the rows that are kept. A long one has more kinds, but not in proportion."""
+    if run.trial:
+        return math.sqrt(max(run.trial.extent.end_us - run.trial.extent.start_us, 1e6) / 1e6)
     return math.sqrt(run.manifest["duration_s"] if run.manifest else _USUAL_DURATION_S)
 
 

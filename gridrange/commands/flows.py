@@ -69,7 +69,7 @@ def command(
     ] = TIMEOUT_S,
     labels: Annotated[
         list[Path] | None,
-        typer.Option(help="A run's file of frame labels. Give one for each capture, in order."),
+        typer.Option(help="An attacks.csv; or a table of frame labels for each capture, in order."),
     ] = None,
     each: Annotated[
         bool, typer.Option("--each", help="Write a file for each capture, into the folder -o.")

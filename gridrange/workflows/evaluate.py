@@ -43,9 +43,10 @@ def evaluate(
                 frame = rows.to_pandas()
                 frame.to_csv(rows_file, mode="a", header=not rows_file.exists(), index=False)
 
-        evaluation = evaluate_model(
-            loaded, open_data(data), tier=tier, wiring=wiring, on_predictions=append
-        )
+        warnings: list[str] = []
+        parts = open_data(data, warnings.append)
+        evaluation = evaluate_model(loaded, parts, tier=tier, wiring=wiring, on_predictions=append)
+        evaluation.notes += warnings
         if page_file is not None:
             page_file.write_text(_page(evaluation), encoding="utf-8")
     return evaluation

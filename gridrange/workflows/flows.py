@@ -32,7 +32,7 @@ if TYPE_CHECKING:
         columns: ColumnSet
         slice_s: float | None
         timeout_s: float
-        labels: Sequence[Any] | None
+        labels: File | Sequence[Any] | None
         max_flows: int
         progress: Progress | None
         stop: Event | None
@@ -67,7 +67,7 @@ def flows(
     columns: ColumnSet = "all",
     slice_s: float | None = None,
     timeout_s: float = TIMEOUT_S,
-    labels: Sequence[Any] | None = None,
+    labels: File | Sequence[Any] | None = None,
     max_flows: int = MAX_FLOWS,
     progress: Progress | None = None,
     overwrite: bool = False,
@@ -84,11 +84,13 @@ def flows(
     the result has the `Summary` of each file.
 
     `slice_s` cuts each flow into slices of that length, and a flow ends after `timeout_s` of
-    silence. `labels` has a table of frame labels, or the path of one, for each capture.
+    silence. `labels` is the path of an attacks.csv, or has for each capture a table of frame
+    labels or the path of one.
     """
     given = (
         captures if isinstance(captures, Sequence) and not isinstance(captures, str) else [captures]
     )
+    labels = [labels] if isinstance(labels, str | PathLike) else labels
     if bool(given) == bool(interface):
         raise UserError("name either captures (`-` for standard input) or an interface with -i")
     if interface and (each or labels):
@@ -112,6 +114,11 @@ def flows(
             for table in labels or ()
             if isinstance(table, str | PathLike) and Path(table).exists()
         ]
+        doubts: list[str] = []
+        if labels:
+            from capture.truth.labelling import labels_for
+
+            labels = labels_for(inputs, labels, doubts.append, apart=bool(each))
         if each:
             if output is None:
                 raise UserError("`each` needs a folder as its `output`")
@@ -119,18 +126,22 @@ def flows(
 
             targets = files_for(inputs, Path(output), "parquet" if each is True else each)
             check_not_inputs(targets, read)
-            return write_each(inputs, labels, open_stream, targets, overwrite, progress)
+            done = write_each(inputs, labels, open_stream, targets, overwrite, progress)
+            first = done[targets[0]]
+            return done | {targets[0]: replace(first, warnings=doubts + first.warnings)}
         piped = Path(output or "") == Path("-") and any(one.size is None for one in inputs)
         rows = open_stream(inputs, labels=labels, progress=progress, live=bool(interface) or piped)
         if output is not None:
             check_not_inputs([Path(output)], read)
             summary = write_flows(rows, Path(output), overwrite=overwrite, live=bool(interface))
         elif stream:
+            for doubt in doubts:
+                warnings.warn(doubt, stacklevel=2)
             return rows
         else:
             table, summary = pa.Table.from_batches(rows, rows.schema), rows.summary
         summary = replace(
-            summary, warnings=summary.warnings + (listener.warnings if listener else [])
+            summary, warnings=doubts + summary.warnings + (listener.warnings if listener else [])
         )
     if output is not None:
         return summary

@@ -20,14 +20,14 @@ def train(
     progress: Say = silently,
     **settings: Any,
 ) -> Model:
-    """Fit `arch` on runs, datasets, NSL-KDD or CICIDS2017 files, or any mix, into the folder `out`.
+    """Fit `arch` on runs, datasets, sites, public records, or any mix, into the folder `out`.
 
     `settings` are fields of `fusion_model.models.settings.Settings`. The same call resumes
     a training that was interrupted.
     """
     chosen = settings_for(arch, seed=seed, **settings)
     require_extra("train", "training")
-    parts = open_data(data)
+    parts = open_data(data, lambda warning: progress(f"warning: {warning}"))
     from fusion_model.training.fit import fit_model
 
     return fit_model(parts, Path(out), chosen, progress)

@@ -41,7 +41,7 @@ def update(
     require_extra("train", "updating a model")
     base = load_model(model)
     check_apart(Path(out), base.folder)
-    parts = open_data(data) if data else []
+    parts = open_data(data, lambda warning: progress(f"warning: {warning}")) if data else []
     if corrections and alerts:
         wired = read_wiring(wiring)
         seen = several(captures)
