@@ -11,7 +11,7 @@ CAPTURE, AIR = "capture.pcapng", "air.pcapng"
 LABELS, AIR_LABELS = "labels.parquet", "air-labels.parquet"
 FLOWS, GRID, ALERTS = "flows.parquet", "grid.parquet", "alerts.jsonl"
 WIRING, REPORT, MANIFEST = "wiring.json", "report.html", "manifest.json"
-JOURNAL = "journal.jsonl"
+JOURNAL, PLANNED = "journal.jsonl", "planned.csv"
 
 
 class DeviceRecord(BaseModel):
@@ -45,7 +45,19 @@ class Manifest(Stored):
 
     file_name = MANIFEST
     noun = "run"
-    own_files = (CAPTURE, AIR, LABELS, AIR_LABELS, FLOWS, GRID, ALERTS, WIRING, REPORT, JOURNAL)
+    own_files = (
+        CAPTURE,
+        AIR,
+        LABELS,
+        AIR_LABELS,
+        FLOWS,
+        GRID,
+        ALERTS,
+        WIRING,
+        REPORT,
+        JOURNAL,
+        PLANNED,
+    )
 
     scenario: str
     grid: str

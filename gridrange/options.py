@@ -11,6 +11,9 @@ OutModel = Annotated[Path, Option(help="A new folder for the model.")]
 WiringOption = Annotated[
     Path | None, Option(help="The grid's wiring, or a run that has it, for the state estimator.")
 ]
+PlannedOption = Annotated[
+    Path | None, Option(help="A CSV of planned work, or a run; by default the captures' own run's.")
+]
 Tls = Annotated[
     Path | None, Option(help="A folder with ca.pem, cert.pem and key.pem. Needed off loopback.")
 ]

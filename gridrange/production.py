@@ -10,6 +10,7 @@ from pathlib import Path
 from capture import runs
 from capture.flows.stream import FlowStream
 from capture.flows.writer import write_flows
+from gridrange.planned import work_of, write_planned
 from gridrange.progress import Report, silent
 from gridrange.wiring import wiring_of
 from testbed.engines.readiness import Choice
@@ -40,6 +41,7 @@ def produce(
     attacks = write_results(plan, outcome, source, folder)
     shutil.rmtree(source.folder)
     (folder / runs.WIRING).write_text(wiring_of(plan).model_dump_json())
+    write_planned(work_of(plan, outcome.start), folder / runs.PLANNED)
     progress("Extracting flows", None)
     extract_flows(folder, folder / runs.FLOWS)
     return runs.Manifest(

@@ -8,7 +8,8 @@ import pyarrow as pa
 from capture import runs
 from capture.flows.engine import FlowEngine
 from fusion_model.alerts import Alert
-from fusion_model.detection.detector import SliceDetector
+from fusion_model.detection.detector import Detector, SliceDetector
+from gridrange.planned import work_of
 from gridrange.production import SLICE_S
 from gridrange.progress import Report
 from gridrange.summary import alert_line
@@ -45,7 +46,10 @@ class LiveDetection:
         )
 
     def __call__(self, name: str, chunk: bytes) -> None:
-        self._start = self._start or self._spool.started_at() or 0
+        if not self._start:
+            self._start = self._spool.started_at() or 0
+            if isinstance(self._detector, Detector):
+                self._detector.plan(work_of(self._plan, self._start))
         self._judge(self._engine.feed(_SOURCES.index(name), chunk))
         elapsed_s = max(self._engine.complete_until_ns / 1e9 - self._start, 0)
         self._progress("Running the scenario", min(elapsed_s / self._plan.duration_s, 0.999))

@@ -15,3 +15,5 @@ class Work:
     """The IP addresses that it is done to. None at all means any."""
     work: str
     """What it is, in words."""
+    commands: bool = False
+    """Whether it includes commanding the devices."""

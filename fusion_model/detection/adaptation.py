@@ -1,4 +1,4 @@
-"""Calibrate a model to a site's own normal traffic, without training it.
+"""Learn a site's profile from its normal traffic, and calibrate a model to it without training.
 
 What the site does in every quarter of the capture is a habit. Whatever still raises an alert once
 the habits are allowed for may be an attack, and is left out. All the rest becomes normal.
@@ -17,15 +17,26 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from capture.errors import UserError
+from capture.flows.stream import FlowStream
 from capture.paths import File
 from fusion_model.alerts import Alert
-from fusion_model.detection.incidents import EVIDENCE_S, incidents_of, ip_rows, spans_of
+from fusion_model.detection.incidents import EVIDENCE_S, incidents_of, spans_of
+from fusion_model.detection.planned import Planned
+from fusion_model.detection.sightings import ip_rows
+from fusion_model.detection.site.customs import Customs
+from fusion_model.detection.site.facts import naming
+from fusion_model.detection.site.inventory import write_profile
+from fusion_model.detection.site.learning import Learner
+from fusion_model.detection.site.roles import Roles
 from fusion_model.inputs.feed import Feed
-from fusion_model.inputs.slices import slice_seconds
+from fusion_model.inputs.slices import bare_slices, slice_seconds
 from fusion_model.inputs.table import Table
+from fusion_model.models.card import PROFILE, PROFILE_PAGE
 from fusion_model.models.model import EDGE_FOLDER, Model, Verdicts, load_model
 from fusion_model.models.normal import Floats, Normal, log_odds
+from fusion_model.models.profile import Profile
 from powergrid.wiring import Wiring
+from powergrid.work import Work
 
 FEWEST_SECONDS: Final = 10
 MOST_SUSPECTS: Final = 1_000_000
@@ -34,6 +45,7 @@ _MARGIN: Final = 2.0
 _SUSPECT: Final = 0.1
 _QUARTERS: Final = 4
 _FIRST_S, _SETTLED_S = 5, 60
+_FULL: Final = "the profile is full, so some facts were left out; is there a flood in the capture?"
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,16 @@ class Adaptation:
 
     def __fspath__(self) -> str:
         return str(self.model.folder)
+
+    @property
+    def hosts(self) -> int:
+        """How many the profile knows."""
+        return len(Roles(self.model.profile or Profile()).hosts)
+
+    @property
+    def page(self) -> Path:
+        """The profile, for people."""
+        return self.model.folder / PROFILE_PAGE
 
     @property
     def unexcluded_alerts_per_day(self) -> float:
@@ -99,10 +121,10 @@ class _Suspects:
     def excused(self, normal: Normal) -> Floats:
         return normal.excuse(self.probabilities, self.inputs, self.services)
 
-    def alerts(self, model: Model, normal: Normal, has_wire: bool) -> list[Alert]:
+    def alerts(self, model: Model, normal: Normal, has_wire: bool, planned: Planned) -> list[Alert]:
         excused = self.excused(normal)
         flagged = excused[:, 1:].sum(axis=1) >= model.card.thresholds.get("testbed", 0.5)
-        verdicts = Verdicts(model.card.classes, excused, flagged)
+        verdicts = planned.excuse(self.rows, Verdicts(model.card.classes, excused, flagged))
         evidence = model.card.alert_evidence
         return incidents_of(self.rows, verdicts, evidence, model.tier_name, has_wire=has_wire)
 
@@ -138,13 +160,19 @@ class _Survey:
 
 
 def adapt_model(
-    model: Model, captures: Sequence[File], out: Path, wiring: Wiring | None, all_normal: bool
+    model: Model,
+    captures: Sequence[File],
+    out: Path,
+    wiring: Wiring | None,
+    work: Sequence[Work] | None,
+    all_normal: bool,
 ) -> Adaptation:
     """Write the calibrated model into the empty folder `out`."""
+    profile, planned = _learn(model, captures, []), Planned(work or ())
     surveys = [_Survey(tier) for tier in (model, model.screen) if tier]
     seconds, slices, has_wire = [np.empty(0, np.int64)], 0, False
     warnings: list[str] = []
-    for table in Feed(model, wiring).read(captures, warnings.append):
+    for _, table in Feed(model, wiring, Customs(profile).clear).read(captures, warnings.append):
         asked = table.scored
         if model.card.screen is not None:
             asked = surveys[1].add(table, asked) >= model.card.screen
@@ -162,9 +190,13 @@ def adapt_model(
     usual = [
         each.cleared | held.habits(heard) for each, held in zip(surveys, suspects, strict=True)
     ]
-    unexplained = suspects[0].alerts(model, usual[0], has_wire)
+    unexplained = suspects[0].alerts(model, usual[0], has_wire, planned)
     left_out = [] if all_normal else list(spans_of(unexplained).values())
 
+    if left_out:
+        profile = _learn(model, captures, unexplained)
+    write_profile(profile, out)
+    warnings += [_FULL] * profile.is_full
     names = ", ".join(Path(capture).name for capture in captures)
     for survey, held, habits in reversed([*zip(surveys, suspects, usual, strict=True)]):
         times, kept = slice_seconds(held.rows), np.ones(len(held.rows), bool)
@@ -173,20 +205,35 @@ def adapt_model(
         kept |= held.excused(habits)[:, 1:].sum(axis=1) < _SUSPECT
         folder = out if survey.model is model else out / EDGE_FOLDER
         note = f"adapted to {len(heard)} s of {names}"
-        _write_copy(survey.model, folder, survey.cleared | held.normal(kept), note)
+        write_copy(survey.model, folder, survey.cleared | held.normal(kept), note)
     return Adaptation(
         load_model(out),
         seconds=len(heard),
         slices=slices,
-        alerts_before=len(spans_of(suspects[0].alerts(model, model.normal, has_wire))),
+        alerts_before=len(spans_of(suspects[0].alerts(model, model.normal, has_wire, planned))),
         possible_attacks=[alert for alert in unexplained if alert.status == "new"],
         warnings=warnings,
     )
 
 
-def _write_copy(model: Model, folder: Path, normal: Normal, note: str) -> None:
+def _learn(model: Model, captures: Sequence[File], attacks: list[Alert]) -> Profile:
+    """The model's profile with the captures added, less what the suspects of `attacks` did."""
+    learner, spans = Learner(model.profile), spans_of(attacks)
+    suspects = {alert.incident: alert.suspects for alert in attacks}
+    for batch in filter(len, FlowStream(captures, slice_s=1.0, readings=True)):
+        slices = bare_slices(pa.Table.from_batches([batch]))
+        seconds, kept = slice_seconds(slices.rows), np.ones(len(slices), bool)
+        for number, (start, end) in spans.items():
+            if (during := (start <= seconds) & (seconds <= end + EVIDENCE_S)).any():
+                kept &= ~(during & naming(slices, suspects[number]))
+        learner.add(slices, kept)
+    return learner.profile
+
+
+def write_copy(model: Model, folder: Path, normal: Normal, note: str) -> None:
+    """Write one tier into `folder`, beside any profile that is there."""
     folder.mkdir(exist_ok=True)
-    for name in model.card.files:
+    for name in model.card.files.keys() - {PROFILE}:
         shutil.copyfile(model.folder / name, folder / name)
     normal.write(folder)
     model.card.model_copy(update={"lineage": [*model.card.lineage, note]}).write(folder)

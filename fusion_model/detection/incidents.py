@@ -1,52 +1,60 @@
-"""Gather flagged slices into incidents, so that a flood is one alert with updates.
+"""Gather sightings into incidents, by suspect and by deed, so that a flood is one alert.
 
 Each second, an incident gains the weight of its surest slice, -ln(1 - p). It is raised once the
 last ten seconds add up to the model's `alert_evidence`: at once if sure, and later if in doubt.
+A sighting from the site's profile has been weighed already, and raises it at once.
 """
 
 import math
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from heapq import merge
 from itertools import count, groupby
-from typing import Any, Final
+from typing import Final
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fusion_model.alerts import Alert, Flow, Status
+from fusion_model.detection.sightings import Sighting, ip_rows, sightings_of
 from fusion_model.evaluation.scoring import QUIET_S
-from fusion_model.inputs.slices import ADDRESS_COLUMNS, FLOW_COLUMNS, slice_seconds
+from fusion_model.inputs.slices import slice_seconds
+from fusion_model.inputs.table import ANOMALY
 from fusion_model.models.model import Verdicts
 
-MOST_WEIGHT: Final = 7.0
-"""What one second can add: a probability of 0.999."""
 EVIDENCE_S: Final = 10
+PROFILE_TIER: Final = "profile"
+_MOST_WEIGHT: Final = 14.0
+"""A probability is known no closer to 1 than about a millionth."""
 _UPDATE_S: Final = 10
+_PAUSE_S, _LONG_PAUSE_S = 5, 20
 _MOST_ADDRESSES: Final = 64
-_MOST_OPEN: Final = 256
-_NOBODY: Final = ("0.0.0.0", "::", "255.255.255.255", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff")
+_MOST_OPEN: Final = 1024
+_MOST_REASONS: Final = 3
+_COMMANDING: Final = ("injection", "replay", "dos")
+"""The attacks that a command can be a part of."""
 
 
 @dataclass(eq=False)
 class _Incident:
     label: str
     serial: int
-    addresses: dict[str, None] = field(default_factory=dict)
+    first_gap_s: int
+    """The pause since the same suspect's last incident, which may be this one's rhythm."""
+    suspects: dict[str, None] = field(default_factory=dict)
+    harmed: dict[str, None] = field(default_factory=dict)
+    services: set[tuple[int | None, int | None]] = field(default_factory=set)
     weights: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=EVIDENCE_S))
+    last_seen: int = 0
+    longest_gap_s: int = 0
     slices: int = 0
     confidence: float = 0.0
     number: int | None = None
     told: int = 0
     only_echoes: bool = True
+    tier: str = ""
     reasons: tuple[str, ...] = ()
     flow: Flow = field(default_factory=Flow)
-
-    @property
-    def last_seen(self) -> int:
-        return self.weights[-1][0]
 
     @property
     def closes(self) -> int:
@@ -56,15 +64,24 @@ class _Incident:
     def evidence(self) -> float:
         return sum(weight for time, weight in self.weights if time > self.last_seen - EVIDENCE_S)
 
+    def goes_on_in(self, sighting: Sighting) -> bool:
+        """Whether a sighting of its suspect is the same deed: after a pause, it must be alike."""
+        pause_s = sighting.time - self.last_seen
+        rhythm_s = 2 * max(self.longest_gap_s, self.first_gap_s)
+        if self.number is None or pause_s <= max(_PAUSE_S, rhythm_s):
+            return True
+        is_alike = _service(sighting) in self.services and _shares(self.harmed, sighting.harmed)
+        return is_alike and pause_s <= _LONG_PAUSE_S
+
 
 class Incidents:
     """The open incidents of one capture. Times are the ends of slices."""
 
     def __init__(self, alert_evidence: float, tier: str, *, has_wire: bool = False) -> None:
         self._alert_evidence, self._tier = alert_evidence, tier
-        self._open: dict[str, list[_Incident]] = defaultdict(list)
-        self._naming: dict[tuple[str, str], set[_Incident]] = {}
-        """The open incidents of a label that name an address."""
+        self._open: dict[int, _Incident] = {}
+        self._naming: dict[str, dict[int, _Incident]] = {}
+        """The open incidents that name an address."""
         self._serials, self._numbers = count(), count(1)
         self._wire_from = -math.inf if has_wire else math.inf
         """When the capture first showed an IP flow."""
@@ -74,96 +91,192 @@ class Incidents:
         rows: pa.Table,
         verdicts: Verdicts,
         explain: Callable[[int], tuple[str, ...]] = lambda _: (),
+        departures: Sequence[Sighting] = (),
     ) -> list[Alert]:
         """Take in judged rows. `explain` gives the reasons for the verdict on a row."""
         if self._wire_from == math.inf and (is_ip := ip_rows(rows)).any():
             self._wire_from = int(slice_seconds(rows)[is_ip.argmax()]) + 1
+        return self._take(merge(sightings_of(rows, verdicts), departures, key=_turn), explain)
+
+    def advance(self, clock_s: float, departures: Sequence[Sighting] = ()) -> list[Alert]:
+        """Take in departures, and close what has been quiet for long enough by `clock_s`."""
+        return self._take(departures, lambda _: ()) + self._close(clock_s)
+
+    def _take(
+        self, sightings: Iterable[Sighting], explain: Callable[[int], tuple[str, ...]]
+    ) -> list[Alert]:
         alerts = []
-        for time, sightings in groupby(_sightings(rows, verdicts), key=lambda each: each["time"]):
-            alerts += self.advance(time - 1)
-            seen: dict[_Incident, list[dict[str, Any]]] = defaultdict(list)
-            for sighting in sightings:
-                seen[self._join(sighting)].append(sighting)
+        for (time, is_profiles), group in groupby(sightings, key=_turn):
+            alerts += self._close(time - 1)
+            seen: dict[_Incident, list[Sighting]] = {}
+            for sighting in group:
+                seen.setdefault(self._join(sighting), []).append(sighting)
             for incident, own in seen.items():
-                confidence = max(each["confidence"] for each in own)
-                weight = -math.log(max(1 - confidence, math.exp(-MOST_WEIGHT)))
-                if incident.weights and incident.last_seen == time:
-                    weight = max(weight, incident.weights.pop()[1])
-                incident.weights.append((time, weight))
-                incident.confidence = max(incident.confidence, confidence)
-                if incident.number is None and self._is_news(incident):
+                if is_profiles:
+                    reasons = dict.fromkeys((*own[0].reasons, *incident.reasons))
+                    incident.reasons = tuple(reasons)[:_MOST_REASONS]
+                else:
+                    _weigh(incident, time, max(map(_weight, own)))
+                if incident.number is None and (is_profiles or self._is_news(incident)):
                     incident.number = next(self._numbers)
+                    incident.tier = PROFILE_TIER if is_profiles else self._tier
                     # A flood also shows on the air, but its IP flow tells an operator more.
-                    shown = next((each for each in own if each["protocol"] > 0), own[0])
-                    incident.flow, incident.reasons = _flow(shown), explain(shown["row"])
+                    shown = next((each for each in own if each.flow.protocol), own[0])
+                    incident.flow = shown.flow
+                    if shown.row is not None:
+                        incident.reasons = explain(shown.row)
                     alerts.append(self._tell(incident, "new", time))
                 elif incident.number is not None and time >= incident.told + _UPDATE_S:
                     alerts.append(self._tell(incident, "update", time))
         return alerts
 
-    def advance(self, clock_s: float) -> list[Alert]:
-        """Close the incidents that have been quiet for long enough by `clock_s`."""
-        over = [each for alike in self._open.values() for each in alike if each.closes <= clock_s]
+    def _close(self, clock_s: float) -> list[Alert]:
+        over = [each for each in self._open.values() if each.closes <= clock_s]
         over.sort(key=lambda each: (each.closes, each.serial))
         for incident in over:
-            self._open[incident.label].remove(incident)
-            for key in ((incident.label, address) for address in incident.addresses):
-                self._naming[key].remove(incident)
-                if not self._naming[key]:
-                    del self._naming[key]
+            del self._open[incident.serial]
+            for address in incident.suspects | incident.harmed:
+                del self._naming[address][incident.serial]
+                if not self._naming[address]:
+                    del self._naming[address]
         return [self._tell(each, "closed", each.closes) for each in over if each.number]
 
     def _is_news(self, incident: _Incident) -> bool:
         """Whether it has the evidence, and is more than an echo.
 
-        An echo is the air's encrypted copy of what the wire carries, and shows only how much there
-        is. Where the wire is seen, that decides. Otherwise echoes can raise a flood, one at a time:
-        they name only radios, such as a far access point that repeats a broadcast.
+        An echo shows only how much traffic there is. Where the wire is seen, that decides.
+        Otherwise echoes can raise a flood, one at a time: they name only radios, such as a far
+        access point that repeats a broadcast.
         """
         if incident.evidence < self._alert_evidence:
             return False
-        if incident.only_echoes and (
-            self._wire_from <= incident.last_seen or incident.label != "dos"
-        ):
+        if not incident.only_echoes:
+            return True
+        if self._wire_from <= incident.last_seen or incident.label != "dos":
             return False
         since = incident.last_seen - EVIDENCE_S
-        raised = (each for each in self._open[incident.label] if each.number)
-        return not (incident.only_echoes and any(each.last_seen > since for each in raised))
+        return not any(
+            each.number and each.label == "dos" and each.last_seen > since
+            for each in self._open.values()
+        )
 
-    def _join(self, sighting: dict[str, Any]) -> _Incident:
-        """The open incident of this label that shares an address, or a new one."""
-        label, addresses = sighting["label"], [sighting[name] for name in ADDRESS_COLUMNS]
-        addresses = [each for each in addresses if each and each not in _NOBODY]
-        alike = self._open[label]
-        sharing = [each for address in addresses for each in self._naming.get((label, address), ())]
-        if sharing:
-            incident = min(sharing, key=lambda each: (each.number is None, each.serial))
-        elif alike and (len(alike) >= _MOST_OPEN or not addresses):
-            incident = alike[-1]
-        else:
-            alike.append(incident := _Incident(label, next(self._serials)))
-        incident.only_echoes &= sighting["echo"]
-        if len(incident.addresses) < _MOST_ADDRESSES:
-            for address in addresses:
-                incident.addresses[address] = None
-                self._naming.setdefault((label, address), set()).add(incident)
-        incident.slices += sighting["slices"]
+    def _join(self, sighting: Sighting) -> _Incident:
+        """Add a sighting to the incident that it belongs to, or to a new one."""
+        near = {
+            serial: each
+            for address in (*sighting.suspects, *sighting.harmed)
+            for serial, each in self._naming.get(address, {}).items()
+        }
+        ranked = sorted(
+            near.values(), key=lambda each: (each.number is None, -each.last_seen, each.serial)
+        )
+        own = [each for each in ranked if _has_suspect(each, sighting) and _fits(each, sighting)]
+        incident = next((each for each in own if each.goes_on_in(sighting)), None)
+        is_own = incident is not None
+        incident = incident or next((each for each in ranked if _is_effect(each, sighting)), None)
+        if incident is None and (len(self._open) >= _MOST_OPEN or not sighting.suspects):
+            alike = (each for each in reversed(self._open.values()) if each.label == sighting.label)
+            is_full = len(self._open) >= _MOST_OPEN
+            incident = next((each for each in alike if is_full or not each.suspects), None)
+        if incident is None:
+            gap_s = sighting.time - own[0].last_seen if own else 0
+            incident = _Incident(
+                sighting.label, next(self._serials), gap_s, last_seen=sighting.time
+            )
+            self._open[incident.serial], is_own = incident, True
+        self._add(incident, sighting, is_own)
         return incident
+
+    def _add(self, incident: _Incident, sighting: Sighting, is_own: bool) -> None:
+        incident.longest_gap_s = max(incident.longest_gap_s, sighting.time - incident.last_seen)
+        incident.last_seen = sighting.time
+        incident.only_echoes &= sighting.is_echo
+        incident.slices += sighting.slices
+        incident.confidence = max(incident.confidence, sighting.confidence)
+        if len(incident.services) < _MOST_ADDRESSES:
+            incident.services.add(_service(sighting))
+        for address in (*sighting.suspects, *sighting.harmed):
+            is_suspect = address in incident.suspects or (is_own and address in sighting.suspects)
+            named = incident.suspects if is_suspect else incident.harmed
+            if len(named) < _MOST_ADDRESSES // 2:
+                named[address] = None
+                self._naming.setdefault(address, {})[incident.serial] = incident
 
     def _tell(self, incident: _Incident, status: Status, time: int) -> Alert:
         incident.told = time
         return Alert(
             time=time,
             label=incident.label,
-            addresses=tuple(incident.addresses),
+            addresses=tuple(incident.suspects | incident.harmed),
             status=status,
             incident=incident.number,
             confidence=round(incident.confidence, 3),
-            tier=self._tier,
+            tier=incident.tier,
             slices=incident.slices,
             reasons=incident.reasons,
             flow=incident.flow,
+            suspects=tuple(incident.suspects),
+            harmed=tuple(each for each in incident.harmed if each not in incident.suspects),
         )
+
+
+def _turn(sighting: Sighting) -> tuple[int, bool]:
+    """In each second, the model speaks before the profile."""
+    return sighting.time, sighting.row is None
+
+
+def _weight(sighting: Sighting) -> float:
+    """One slice is enough only if it shows who is harmed, which the next may well add."""
+    most = _MOST_WEIGHT if sighting.harmed else _MOST_WEIGHT / 2
+    return -math.log(max(1 - sighting.confidence, math.exp(-most)))
+
+
+def _weigh(incident: _Incident, time: int, weight: float) -> None:
+    if incident.weights and incident.weights[-1][0] == time:
+        weight = max(weight, incident.weights.pop()[1])
+    incident.weights.append((time, weight))
+
+
+def _service(sighting: Sighting) -> tuple[int | None, int | None]:
+    flow = sighting.flow
+    return flow.protocol, min(flow.src_port or 0, flow.dest_port or 0)
+
+
+def _shares(named: dict[str, None], addresses: Iterable[str]) -> bool:
+    return not named.keys().isdisjoint(addresses)
+
+
+def _has_suspect(incident: _Incident, sighting: Sighting) -> bool:
+    """A MAC address alone may be a router's: with another IP address, the victim must be shared."""
+    if not _shares(incident.suspects, sighting.suspects):
+        return False
+    is_same = sighting.suspects[0] in incident.suspects or len(incident.suspects) == 1
+    return is_same or _shares(incident.harmed, sighting.harmed[:1])
+
+
+def _fits(incident: _Incident, sighting: Sighting) -> bool:
+    """A departure takes the name that the model is giving to what its suspect does."""
+    if incident.label == sighting.label:
+        return True
+    if sighting.row is not None or incident.only_echoes:
+        return False
+    if sighting.label == ANOMALY and incident.number:
+        return True
+    is_named = bool(incident.weights) and sighting.time - incident.last_seen <= _PAUSE_S
+    return is_named and (not sighting.is_command or incident.label in _COMMANDING)
+
+
+def _is_effect(incident: _Incident, sighting: Sighting) -> bool:
+    """Whether it is a victim's answer, its usual traffic in distress, its silence, or an echo."""
+    if sighting.row is None and not sighting.suspects:
+        return incident.number is not None
+    if incident.label != sighting.label or (sighting.is_command and sighting.label == "injection"):
+        return False
+    if not sighting.suspects or _shares(incident.harmed, sighting.suspects[:1]):
+        return sighting.time - incident.last_seen <= _LONG_PAUSE_S
+    is_answer = _shares(incident.suspects, sighting.harmed)
+    is_knock_on = is_answer or sighting.is_usual_pair or sighting.flow.src_ip is None
+    return is_knock_on and sighting.time - incident.last_seen <= EVIDENCE_S
 
 
 def incidents_of(
@@ -174,7 +287,7 @@ def incidents_of(
     *,
     has_wire: bool = False,
 ) -> list[Alert]:
-    """The alerts of a whole capture that has been judged, without their reasons.
+    """The model's alerts on a whole capture that has been judged, without their reasons.
 
     `has_wire` says that the capture has IP flows, for when `rows` are only its suspect ones.
     """
@@ -182,62 +295,11 @@ def incidents_of(
     return incidents.observe(rows, verdicts) + incidents.advance(math.inf)
 
 
-def ip_rows(rows: pa.Table) -> NDArray[np.bool_]:
-    """Which rows are of IP flows."""
-    return np.asarray(rows["protocol"]) > 0
-
-
 def spans_of(alerts: Iterable[Alert]) -> dict[int | None, tuple[float, float]]:
     """For each incident, the first and last second in which a slice of its evidence can start."""
     spans: dict[int | None, tuple[float, float]] = {}
     for alert in alerts:
-        start = spans.get(alert.incident, (alert.time - EVIDENCE_S,))[0]
+        reach_s = QUIET_S + EVIDENCE_S if alert.tier == PROFILE_TIER else EVIDENCE_S
+        start = spans.get(alert.incident, (alert.time - reach_s,))[0]
         spans[alert.incident] = (start, alert.time - 1 - QUIET_S * (alert.status == "closed"))
     return spans
-
-
-def _sightings(rows: pa.Table, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
-    """The surest flagged row, with IP and without, for each second, label and pair of devices.
-
-    They come by time, with echoes last, and then surest first.
-    """
-    flagged = np.flatnonzero(verdicts.flagged)
-    if not len(flagged):
-        return
-    predicted = verdicts.predicted[flagged]
-    confidence = verdicts.probabilities[flagged, predicted]
-    times = slice_seconds(rows)[flagged] + 1
-    echoes = np.asarray(pc.equal(rows["service"].take(flagged), "wifi_data"))
-    order = np.lexsort((-confidence, echoes, times))
-    found = rows.select(FLOW_COLUMNS).take(flagged[order])
-    ends = (pc.coalesce(found[f"{end}_mac"], found[f"{end}_ip"], "") for end in ("src", "dst"))
-    devices = [end.combine_chunks().dictionary_encode().indices.to_numpy() for end in ends]
-    has_ip = ip_rows(found)
-    keys = [times[order], predicted[order], has_ip, echoes[order], *devices]
-    # Not Arrow's `group_by`, whose engine takes a tenth of a second to load in the first attack.
-    _, firsts, counts = np.unique(np.stack(keys), axis=1, return_index=True, return_counts=True)
-    places, counts = np.sort(firsts), counts[np.argsort(firsts)]
-    columns = {
-        **found.take(places).to_pydict(),
-        "time": times[order[places]].tolist(),
-        "label": [verdicts.classes[each] for each in predicted[order[places]]],
-        "echo": echoes[order[places]].tolist(),
-        "slices": counts.tolist(),
-        "row": flagged[order[places]].tolist(),
-        "confidence": confidence[order[places]].tolist(),
-    }
-    for values in zip(*columns.values(), strict=True):
-        yield dict(zip(columns, values, strict=True))
-
-
-def _flow(sighting: dict[str, Any]) -> Flow:
-    return Flow(
-        src_ip=sighting["src_ip"],
-        dest_ip=sighting["dst_ip"],
-        src_port=sighting["src_port"],
-        dest_port=sighting["dst_port"],
-        protocol=sighting["protocol"] if sighting["protocol"] > 0 else None,
-        src_mac=sighting["src_mac"],
-        dest_mac=sighting["dst_mac"],
-        community_id=sighting["community_id"],
-    )

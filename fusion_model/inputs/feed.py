@@ -1,8 +1,8 @@
 """Gather slices, whatever the batches they arrive in, into the tables that a model judges."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Final, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -23,25 +23,35 @@ Slices: TypeAlias = pa.RecordBatch | pa.Table
 _MOST_ROWS: Final = 4096
 
 
+class Step(NamedTuple):
+    """Some whole seconds: their bare slices, and those as the model reads them."""
+
+    slices: Table
+    table: Table
+
+
 class Feed:
     """Holds slices until their second is whole, and adds their history.
 
     A table for a model that reads a window of flows starts with earlier rows, as `context_only`.
+    `prepare` may change the numbers of bare slices before anything reads them.
     """
 
-    def __init__(self, model: Model, wiring: Wiring | None) -> None:
+    def __init__(
+        self, model: Model, wiring: Wiring | None, prepare: Callable[[Table], None]
+    ) -> None:
         if "testbed" not in model.card.training_rows:
             raise UserError(
                 f"{model.folder} was trained on public records alone, which describe whole "
                 "connections; to read live slices, a model must be trained on runs too"
             )
         self._reads_flows = model.card.settings.context == "flows"
-        self._history = History(wiring)
+        self._history, self._prepare = History(wiring), prepare
         self._waiting: list[Table] = []
         self._latest_s: int | None = None
         self._earlier: Table | None = None
 
-    def add(self, batch: Slices | None, clock_s: float) -> Iterator[Table | None]:
+    def add(self, batch: Slices | None, clock_s: float) -> Iterator[Step | None]:
         """Take slices in time order, and give up those that end by `clock_s`.
 
         None says that the clock went back, as in captures joined end to end. The history goes on.
@@ -61,8 +71,8 @@ class Feed:
             self._latest_s = int(seconds[-1])
         yield from self._release(clock_s)
 
-    def read(self, captures: Sequence[File], warn: Say) -> Iterator[Table]:
-        """Every table of some capture files, merged by time."""
+    def read(self, captures: Sequence[File], warn: Say) -> Iterator[Step]:
+        """Every step of some capture files, merged by time."""
         stream = FlowStream(captures, slice_s=1.0, readings=True)
         for batch in stream:
             yield from filter(None, self.add(batch, stream.complete_until_ns / 1e9))
@@ -70,7 +80,7 @@ class Feed:
         for warning in unseen(stream.summary):
             warn(warning)
 
-    def _release(self, clock_s: float) -> Iterator[Table]:
+    def _release(self, clock_s: float) -> Iterator[Step]:
         """The seconds that are whole. One too big for memory goes in pieces of a set size."""
         if not self._waiting:
             return
@@ -84,8 +94,9 @@ class Feed:
             if not count and left <= _MOST_ROWS:
                 break
             start, done = done, done + (count or _MOST_ROWS)
-            table = self._history.add(slices.span(start, done))
-            yield self._after_earlier_flows(table) if self._reads_flows else table
+            self._prepare(bare := slices.span(start, done))
+            table = self._history.add(bare)
+            yield Step(bare, self._after_earlier_flows(table) if self._reads_flows else table)
         self._waiting = [slices.take(np.arange(done, len(slices)))] if left else []
 
     def _after_earlier_flows(self, table: Table) -> Table:

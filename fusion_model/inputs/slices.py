@@ -15,7 +15,7 @@ from powergrid.wiring import Wiring
 
 ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
 FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol", "community_id")
-_OLDEST_S: Final = 30
+_OLDEST_S, _USUAL_S = 30, 20
 
 
 def slice_seconds(rows: pa.Table) -> NDArray[np.int64]:
@@ -33,7 +33,19 @@ def bare_slices(rows: pa.Table) -> Table:
         *FLOW_COLUMNS,
         *(name for name in LIST_COLUMNS if name in rows.column_names),
     ]
-    return Table(with_columns(rows.select(kept), **categories), numbers)
+    return Table(with_columns(rows.select(kept), **categories, **_parts(numbers)), numbers)
+
+
+def _parts(numbers: Matrix) -> dict[str, NDArray[np.bool_]]:
+    """What tells an incident which end of a flagged slice to suspect."""
+    commands = numbers.line("grid_writes") > 0
+    others = numbers.line("mqtt_publishes") + numbers.line("grid_second_master")
+    return {
+        "is_command": commands,
+        "is_answer": (numbers.line("grid_messages") > 0) & ~commands & (others == 0),
+        "is_forgeable": numbers.line("wifi_unprotected_disconnects") > 0,
+        "is_usual_pair": numbers.line("pair_age_s") >= _USUAL_S,
+    }
 
 
 class History:

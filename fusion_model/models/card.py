@@ -18,6 +18,8 @@ HEAD, ENCODER, WEIGHTS, ESTIMATOR = (
     "weights.npz",
     "estimator.skops",
 )
+PROFILE, PROFILE_PAGE = "profile.json", "profile.html"
+ASSETS, CONVERSATIONS = "assets.csv", "conversations.csv"
 NORMAL, MEMORY = "normal.npz", "memory.npz"
 
 
@@ -41,7 +43,8 @@ class Card(Stored):
 
     file_name = CARD_FILE
     noun = "model"
-    own_files = (HEAD, ENCODER, WEIGHTS, ESTIMATOR, NORMAL, MEMORY)
+    own_files = (HEAD, ENCODER, WEIGHTS, ESTIMATOR, NORMAL, MEMORY, PROFILE)
+    """Not the files that only show the profile, which a reader may well edit."""
 
     feature_schema: int
     settings: Settings

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Final, Literal, get_args
 from zipfile import BadZipFile
@@ -19,6 +20,7 @@ from fusion_model.inputs.table import Table
 from fusion_model.inputs.windows import Inputs
 from fusion_model.models.card import CARD_FILE, Card
 from fusion_model.models.normal import Floats, Normal
+from fusion_model.models.profile import Profile
 from fusion_model.models.runtime import Batch, LiteNetwork
 from fusion_model.models.settings import BASELINES
 
@@ -67,6 +69,11 @@ class Model:
             self._scorer = Baseline(folder)
         else:
             self._scorer = LiteNetwork(folder, has_encoder=card.settings.context != "none")
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        """What it knows of the site that it was adapted to, if any."""
+        return Profile.read(self.folder)
 
     def __fspath__(self) -> str:
         return str(self.folder)

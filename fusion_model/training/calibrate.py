@@ -7,7 +7,8 @@ from typing import Final
 import numpy as np
 from sklearn.metrics import f1_score
 
-from fusion_model.detection.incidents import incidents_of, ip_rows
+from fusion_model.detection.incidents import incidents_of
+from fusion_model.detection.sightings import ip_rows
 from fusion_model.evaluation.evaluate import score_part
 from fusion_model.inputs.table import Part, Table
 from fusion_model.models.model import Model, Verdicts

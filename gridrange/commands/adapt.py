@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gridrange.options import ModelOption, OutModel, WiringOption
+from gridrange.options import ModelOption, OutModel, PlannedOption, WiringOption
 from gridrange.terminal import remark, say, warn
 
 _SHOWN = 10
@@ -15,16 +15,18 @@ def command(
     out: OutModel,
     model: ModelOption = None,
     wiring: WiringOption = None,
+    planned: PlannedOption = None,
     all_normal: Annotated[
         bool, Option("--all-normal", help="Learn even what looks like an attack.")
     ] = False,
 ) -> None:
-    """Calibrate a model to a site's own normal traffic."""
+    """Learn a site's profile from its normal traffic, and calibrate a model to it."""
     from gridrange.workflows.adapt import adapt
 
-    done = adapt(captures, out, model=model, wiring=wiring, all_normal=all_normal)
+    done = adapt(captures, out, model=model, wiring=wiring, planned=planned, all_normal=all_normal)
     warn(done.warnings)
     say(f"Read {done.slices:,} slices in {done.seconds:,} s, with {done.alerts_before} alerts.")
+    say(f"The site has {done.hosts:,} hosts. {done.page} lists them, and what each does.")
     for service, allowed in done.allowances.items():
         say(f"{service} that looks like this site's is less readily called {', '.join(allowed)}.")
     say(

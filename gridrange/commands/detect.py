@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from capture.flows import MAX_FLOWS
-from gridrange.options import ModelOption, WiringOption
+from gridrange.options import ModelOption, PlannedOption, WiringOption
 from gridrange.terminal import remark, stop_on_signals, warn
 
 
@@ -20,6 +20,7 @@ def command(
     ] = None,
     model: ModelOption = None,
     wiring: WiringOption = None,
+    planned: PlannedOption = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="EVE file; by default standard output.")
     ] = None,
@@ -43,6 +44,7 @@ def command(
         model=model,
         tier=tier,
         wiring=wiring,
+        planned=planned,
         output=output or "-",
         max_flows=max_flows,
         on_alert=show,

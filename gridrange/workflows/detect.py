@@ -21,6 +21,7 @@ from fusion_model.detection.detector import Detector, SliceDetector
 from fusion_model.inputs.coverage import unseen
 from fusion_model.models.model import load_model
 from fusion_model.progress import Say, silently
+from gridrange.planned import planned_for
 from gridrange.wiring import read_wiring
 
 _Item = TypeVar("_Item")
@@ -46,6 +47,7 @@ def detect(
     model: File | None = None,
     tier: str = "both",
     wiring: File | None = None,
+    planned: File | None = None,
     detector: SliceDetector | None = None,
     output: File | None = None,
     max_flows: int = MAX_FLOWS,
@@ -57,6 +59,7 @@ def detect(
 
     Each alert, updates too, goes at once to `on_alert` and to the EVE file `output`. Setting `stop`
     ends the input: what has been read is still judged. The model is never changed.
+    `planned` is a list of planned work, and by default that of the run that the captures are from.
     """
     paths = several(captures)
     if bool(paths) == bool(interface):
@@ -67,7 +70,11 @@ def detect(
         drift.append(message)
         progress(message)
 
-    detector = detector or Detector(load_model(model), tier, read_wiring(wiring), on_drift)
+    if detector is None:
+        work = planned_for(planned, [*paths, wiring])
+        detector = Detector(
+            load_model(model), tier, read_wiring(wiring), on_drift, planned=work, on_note=progress
+        )
     stop = stop or Event()
     raised = []
     with ExitStack() as stack:

@@ -82,7 +82,8 @@ def run(
     """Emulate a scenario into the folder `out`, by default a new one under `runs/`.
 
     The watcher is `detector`, or else the one trained in the folder `model`, or else the bundled
-    one, with the grid's wiring. `on_alert` gets each alert as it comes, and the same in words.
+    one, with the grid's wiring and planned work.
+    `on_alert` gets each alert as it comes, and the same in words.
     `on_remark` is told which engine and network are used and why, and of any drift.
     """
     began = time.monotonic()
@@ -95,7 +96,9 @@ def run(
         duration_s=duration,
     )
     choice = Readiness().choose(engine, network, needs_radio=needs_radio(plan))
-    detector = detector or Detector(load_model(model), "both", wiring_of(plan), on_remark)
+    detector = detector or Detector(
+        load_model(model), "both", wiring_of(plan), on_remark, on_note=on_remark
+    )
     with (
         _numbered_folder(plan.scenario) if out is None else nullcontext(Path(out)) as folder,
         new_folder(folder, runs.MANIFEST) as work,

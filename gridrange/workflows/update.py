@@ -6,10 +6,12 @@ from capture.errors import UserError
 from capture.extras import require_extra
 from capture.output import check_apart, new_folder
 from capture.paths import File, Files, several
+from fusion_model.detection.adaptation import write_copy
+from fusion_model.detection.corrections import lessons_of
+from fusion_model.detection.site.inventory import write_profile
 from fusion_model.models.card import CARD_FILE
-from fusion_model.models.model import Model, load_model
+from fusion_model.models.model import EDGE_FOLDER, Model, load_model
 from fusion_model.progress import Say, silently
-from fusion_model.sources.corrections import corrections_part
 from fusion_model.sources.parts import open_data
 from gridrange.wiring import read_wiring
 
@@ -38,22 +40,29 @@ def update(
         raise UserError("--corrections, --alerts and --capture go together")
     if not data and not corrections:
         raise UserError("name labelled runs, or --corrections with their --alerts and --capture")
-    require_extra("train", "updating a model")
     base = load_model(model)
     check_apart(Path(out), base.folder)
     parts = open_data(data, lambda warning: progress(f"warning: {warning}")) if data else []
+    profile = base.profile
     if corrections and alerts:
-        wired = read_wiring(wiring)
-        seen = several(captures)
-        parts.append(
-            corrections_part(
-                Path(corrections), Path(alerts), seen, base, wired,
-                lambda warning: progress(f"warning: {warning}"),
-            )
+        taught, profile = lessons_of(
+            Path(corrections), Path(alerts), several(captures), base, read_wiring(wiring),
+            lambda warning: progress(f"warning: {warning}"),
         )  # fmt: skip
-    from fusion_model.training.update import update_model
-
+        parts += [taught] if taught else []
+    if parts:
+        require_extra("train", "updating a model")
     choices = {"seed": seed, "epochs": epochs, "max_rows": max_rows, "learning_rate": learning_rate}
-    with new_folder(Path(out), CARD_FILE, resumable=True) as work:
-        update_model(base, parts, work, choices, progress)
+    with new_folder(Path(out), CARD_FILE, resumable=bool(parts)) as work:
+        if profile:
+            write_profile(profile, work)
+        if parts:
+            from fusion_model.training.update import update_model
+
+            update_model(base, parts, work, choices, progress)
+        else:
+            note = f"profile amended by {Path(corrections or '').name}"
+            for tier, folder in ((base.screen, work / EDGE_FOLDER), (base, work)):
+                if tier:
+                    write_copy(tier, folder, tier.normal, note)
     return load_model(out)

@@ -41,7 +41,15 @@ def planned_work(plan: Plan) -> list[Work]:
         unlisted = event.kind in ("login", "firmware") and rng.random() < _UNLISTED
         if event.kind in _WORDS and not unlisted:
             start, end = _window(plan, event, rng)
-            listed.append(Work(start, end, *_addresses(plan, event), _WORDS[event.kind]))
+            listed.append(
+                Work(
+                    start,
+                    end,
+                    *_addresses(plan, event),
+                    _WORDS[event.kind],
+                    event.kind == "switching",
+                )
+            )
     return sorted(listed, key=lambda work: (work.start, work.end, work.work, work.devices))
 
 

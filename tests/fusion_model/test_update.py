@@ -5,8 +5,8 @@ import pytest
 
 import gridrange
 from capture.errors import UserError
+from fusion_model.detection.corrections import read_corrections
 from fusion_model.models.model import load_model
-from fusion_model.sources.corrections import read_corrections
 from fusion_model.sources.parts import open_data
 from fusion_model.training.memory import read_memory
 
