@@ -12,7 +12,7 @@ from pathlib import Path
 
 PARTS = (
     *("commands", "flows", "emulation", "datasets", "soak"),
-    *("models", "detection", "delay", "accuracy", "sites", "outside"),
+    *("models", "detection", "delay", "accuracy", "sites", "profiles", "outside"),
 )
 """In this order, each finds what it needs from those before it."""
 

@@ -1,4 +1,4 @@
-"""Time `gridrange flows` beside its peers, as whole processes.
+"""Time `gridrange flows` and `gridrange readings` beside their peers, as whole processes.
 
     python -m benchmarks.flows WORK [PACKETS]
 
@@ -47,6 +47,20 @@ def variants(work: Path, packets: int) -> Iterator[list[str]]:
             yield [f"`{shape}`", name, f"{usage.cpu_s / base.cpu_s:.1f}", f"{usage.peak_mb:.0f}"]
 
 
+def readings(work: Path, packets: int) -> Iterator[list[str]]:
+    for count in (packets, SMALL):
+        path = capture(work, "grid", count)
+        usages = {
+            f"ours, to `{to}`": writing([*GRIDRANGE, "readings", path, "-o", f"out{to}"], f"*{to}")
+            for to in (".parquet", ".csv")
+        }
+        usages |= {"tshark": usage} if (usage := peer("tshark", path)) else {}
+        base = next(iter(usages.values()))
+        for name, usage in usages.items():
+            figures = [f"{usage.cpu_s:.2f}", f"{usage.wall_s:.2f}", f"{usage.peak_mb:.0f}"]
+            yield [f"{count:,}", name, *figures, f"{usage.cpu_s / base.cpu_s:.1f}"]
+
+
 def main(work: Path, packets: int = 10_000_000) -> None:
     ours(capture(work, "mixed", SMALL), "all")  # It may have to compile.
     print_table(
@@ -56,6 +70,10 @@ def main(work: Path, packets: int = 10_000_000) -> None:
     print_table(
         f"{packets // 5:,} packets | Variant | CPU time against `cic` | Peak MB",
         variants(work, packets // 5),
+    )
+    print_table(
+        "Readings of `grid`, packets | Tool | CPU s | Wall s | Peak MB | CPU time against Parquet",
+        readings(work, packets // 10),
     )
 
 

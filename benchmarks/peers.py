@@ -1,7 +1,8 @@
 """Other flow extractors, as programs that write CSV into the folder they run in.
 
-Argus is timed if `argus` and `ra` are installed. NFSTREAM_PYTHON names a Python that has nfstream,
-and CICFLOWMETER that program, which needs tcpdump.
+tshark is timed if it is installed, and Argus if `argus` and `ra` are.
+NFSTREAM_PYTHON names a Python that has nfstream. CICFLOWMETER names that program, which needs
+tcpdump.
 """
 
 import os
@@ -17,6 +18,14 @@ import sys
 from nfstream import NFStreamer
 NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0, n_meters=1).to_csv("out.csv")
 """
+_READINGS = [
+    *("frame.time_epoch", "ip.src", "ip.dst", "mbtcp.unit_id", "modbus.regnum16"),
+    *("modbus.regval_uint16", "iec60870_asdu.addr", "iec60870_asdu.ioa", "iec60870_asdu.float"),
+]
+_TSHARK = (
+    'tshark -n -r "$0" -Y "modbus.regval_uint16 || iec60870_asdu.float" -T fields '
+    f"-e {' -e '.join(_READINGS)} > out.csv"
+)
 _CICFLOWMETER = 'mkdir in && ln -s "$0" in && "$1" -d in -c out'  # Only its folder mode runs.
 
 
@@ -24,6 +33,8 @@ def peer(name: str, capture: Path) -> Usage | None:
     """What a peer takes for `capture`, or None if it is not installed."""
     if name == "argus" and shutil.which("argus") and shutil.which("ra"):
         return writing(["sh", "-c", _ARGUS, capture], "*.csv")
+    if name == "tshark" and shutil.which("tshark"):
+        return writing(["sh", "-c", _TSHARK, capture], "*.csv")
     if name == "nfstream" and (python := os.environ.get("NFSTREAM_PYTHON")):
         return writing([python, "-c", _NFSTREAM, capture], "*.csv")
     if name == "cicflowmeter" and (program := os.environ.get("CICFLOWMETER")):

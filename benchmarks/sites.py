@@ -1,6 +1,6 @@
-"""Adapting, updating and federating, each scored on runs that it never saw.
+"""Updating and federating, each scored on runs that it never saw.
 
-    python -m benchmarks.sites WORK [adapt] [update] [federate]
+    python -m benchmarks.sites WORK [update] [federate]
 
 It needs `iot` from `benchmarks.commands`, and the runs of `benchmarks.soak`.
 """
@@ -13,15 +13,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import gridrange
-from benchmarks.measure import GRIDRANGE, measure
+from benchmarks.measure import GRIDRANGE
 from benchmarks.soak import fresh_runs
-from benchmarks.stock import IOT, print_table, scenarios, stocked
+from benchmarks.stock import IOT, print_table
 from capture.dataset.index import RUNS, Index
-from capture.runs import Manifest, labelled_captures
+from capture.runs import Manifest
 from fusion_model.evaluation.result import Evaluation
 from fusion_model.models.card import CARD_FILE
 
-FACTORY = str(Path(__file__).with_name("factory.py"))
 SMALL = {"units": 16, "epochs": 6, "max_rows": 100_000}
 FEDERATED = {"arch": "edge"}
 SITES = {
@@ -48,35 +47,6 @@ def trained(folder: Path, runs: list[Path], **settings: object) -> Path:
     if not (folder / CARD_FILE).exists():
         gridrange.train(runs, folder, **settings)
     return folder
-
-
-def adapt(work: Path) -> None:
-    normal, later = (stocked(work, "benign", FACTORY, seed, duration=3600) for seed in (8000, 8001))
-    names = scenarios("mitm", "dos", "replay")
-    attacked = [stocked(work, name, FACTORY, seed) for seed, name in enumerate(names, 8100)]
-    adapted = work / "adapted"
-    shutil.rmtree(adapted, ignore_errors=True)
-    options = ["--wiring", normal, "--out", adapted]
-    usage = measure([*GRIDRANGE, "adapt", *labelled_captures(normal)[0], *options])
-    print(f"Adapting to an hour took {usage.wall_s:.1f} s.")
-
-    def row(name: str, model: Path | None) -> list[object]:
-        quiet, loud = (gridrange.evaluate(model, runs).detection for runs in (later, attacked))
-        succeeded = sum(attack.succeeded for attack in loud.attacks)
-        return [
-            name,
-            quiet.false_alerts,
-            f"{quiet.benign_alarm_s / quiet.benign_s:.0%}",
-            f"{succeeded - len(loud.missed)} of {succeeded}",
-            loud.false_alerts,
-            " ".join(attack.id for attack in loud.missed),
-        ]
-
-    print_table(
-        "Model | False alerts in another hour | Under alarm | Attacks caught "
-        "| False alerts in their runs | Missed",
-        (row(name, model) for name, model in (("bundled", None), ("adapted", adapted))),
-    )
 
 
 def has_left_out(run: Path) -> bool:
@@ -158,6 +128,6 @@ def federate(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (adapt, update, federate)}
+    parts = {part.__name__: part for part in (update, federate)}
     for name in sys.argv[2:] or parts:
         parts[name](Path(sys.argv[1]))

@@ -17,7 +17,7 @@ def stocked(work: Path, scenario: str, grid: str, seed: int, **options: Any) -> 
     """A run's folder."""
     from capture.runs import MANIFEST
 
-    folder = work / "runs" / f"{scenario}-{Path(grid).stem}-{seed}"
+    folder = work / "runs" / f"{Path(scenario).stem}-{Path(grid).stem}-{seed}"
     if not (folder / MANIFEST).exists():
         shutil.rmtree(folder, ignore_errors=True)
         options = {"engine": "warp", "network": "hwsim"} | options

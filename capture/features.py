@@ -25,11 +25,10 @@ GROUPS: Final[dict[Group, str]] = {
     "repetition": "Packets and payloads that were seen before, and the health of TCP",
     "host": "Load on the two hosts, and how new they are to each other",
     "radio": "802.11 frames",
-    "grid": "Modbus/TCP, MQTT, IEC 60870-5-104, DNP3, C37.118 and HTTP",
+    "grid": "Messages of [the grid's protocols](readings.md), and HTTP",
     "report": (
-        "The numbers that start the row's last report: Modbus registers, the values of an MQTT "
-        "publication, IEC 104's short floats, DNP3's 32-bit analogue inputs, or a C37.118 data "
-        "frame read as floats. A grid's wiring gives them meaning, and they are never inputs"
+        "The first numbers of the row's last report, in any protocol. They are never inputs, and "
+        "`gridrange readings` gives them all"
     ),
     "truth": "Ground truth, present only when the frames' labels are given",
 }
@@ -251,7 +250,7 @@ _TABLE: Final[dict[Group, list[_Entry]]] = {
         _count("grid_writes", "Requests to write, set or operate", "messages"),
         _count("grid_management", "Requests to start, stop, restart or diagnose", "messages"),
         _count("grid_exceptions", "Errors and refusals", "messages"),
-        _count("grid_malformed", "Payloads that are not the protocol of their port"),
+        _count("grid_malformed", "Payloads that break the protocol of their connection"),
         _count("grid_sequence_regressions", "Message counters or clocks going back", "messages"),
         _count("grid_sequence_jumps", "Message counters that skip, or start late", "messages"),
         _count("grid_second_master", "The client is not this device's usual master", "0/1"),

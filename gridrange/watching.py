@@ -42,7 +42,9 @@ class LiveDetection:
         self._on_alert, self._progress = on_alert, progress
         self._start = 0
         self._engine = FlowEngine(
-            _SOURCES if has_air else _SOURCES[:1], slice_s=SLICE_S, readings=True
+            _SOURCES if has_air else _SOURCES[:1],
+            slice_s=SLICE_S,
+            readings=isinstance(detector, Detector),
         )
 
     def __call__(self, name: str, chunk: bytes) -> None:

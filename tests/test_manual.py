@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from capture.runs import Manifest
+
 PAGES = {
     page.stem.lower(): page.read_text()
     for page in (Path("README.md"), *sorted(Path("docs").glob("*.md")))
@@ -25,7 +27,7 @@ gridrange() {
   studies) set -- "$@" --only comparison --arch lightgbm --folds 2 --rows 1000 ;;
   coordinate) set -- "$@" --arch edge --epochs 1 --listen 127.0.0.1:$port ;;
   federate) set -- "$@" --coordinator 127.0.0.1:$port ;;
-  detect) [[ $2 != -i ]] || set -- "$@" --help ;;
+  detect | flows) [[ $2 != -i ]] || set -- "$@" --help ;;
   esac
   "$python" -m gridrange "$@" || { echo "gridrange $*" >>failed && false; }
 }
@@ -58,6 +60,13 @@ def desk(smoke_dataset, tmp_path):
     for name, target in links.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).symlink_to(target)
+    (tmp_path / "lab").mkdir()
+    (tmp_path / "lab/today.pcap").symlink_to(runs["mitm"] / "capture.pcapng")
+    (attack,) = Manifest.read(runs["mitm"]).model_dump()["attacks"]
+    attacker = next(each for each in attack["devices"] if each["name"] in attack["attackers"])
+    (tmp_path / "lab/attacks.csv").write_text(
+        f"start,end,label,attacker\n{attack['start']},{attack['end']},mitm,{attacker['mac']}\n"
+    )
     (tmp_path / "reviewed.csv").write_text("incident,label\n1,mitm\n")
     return tmp_path
 

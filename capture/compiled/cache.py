@@ -60,4 +60,4 @@ class CodeCache(caching.FunctionCache):
 
 @cache
 def _announce_compiling() -> None:
-    print("Compiling the flow engine, once: about half a minute", file=sys.stderr)
+    print("Compiling the flow engine, once: about a minute", file=sys.stderr)

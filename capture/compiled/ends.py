@@ -46,7 +46,7 @@ def read_ends(packets: list[Packet], data: Bytes, frames: list[Frame], found: li
         fill(packet, 0)
         packet.link_end = frame.wire_size
         ends.time_us, ends.src_mac, ends.dst_mac = frame.time // 1000, NO_MAC, NO_MAC
-        if frame.link_type < 0 or decode(packet, captured, frame.link_type):
+        if frame.link_type < 0 or decode(packet, captured, frame.link_type, 0):
             continue
         key = packet.key
         source, destination = key.ends[0], key.ends[1]

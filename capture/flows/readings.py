@@ -13,27 +13,29 @@ from capture.flows.arrays import numbers, strings
 from capture.protocols.registry import PROTOCOLS
 
 _TIME: Final = pa.timestamp("ns", "UTC")
-_TEXTS: Final = ("src_ip", "dst_ip", "protocol", "unit", "point")
+_WORD: Final = pa.dictionary(pa.int32(), pa.string())
 READINGS: Final = pa.schema(
     [
         pa.field("time", _TIME, nullable=False),
-        *((name, pa.string()) for name in _TEXTS),
+        *((name, _WORD) for name in ("src_ip", "dst_ip", "protocol", "unit", "point")),
         pa.field("value", pa.float64(), nullable=False),
-        ("kind", pa.string()),
+        ("kind", _WORD),
     ]
 )
 MESSAGES: Final = pa.schema(
     [
         ("forward", pa.bool_()),
-        *((name, pa.string()) for name in ("protocol", "function", "action", "unit")),
+        *((name, _WORD) for name in ("protocol", "function", "action", "unit")),
         ("refused", pa.bool_()),
-        ("point", pa.string()),
+        ("point", _WORD),
         ("points", pa.int32()),
         ("count", pa.int32()),
     ]
 )
 LISTS: Final = dict(zip(LIST_COLUMNS, (READINGS, MESSAGES), strict=True))
 """The columns that slices can gain, and what their lists hold."""
+UNKNOWN_FUNCTION: Final = "function "
+"""With its code, the name of a function that its protocol's module does not list."""
 MOST_MESSAGES: Final = 256
 """The most distinct messages that a slice lists."""
 
@@ -51,12 +53,7 @@ def entries(rows: pa.Table, name: str) -> tuple[pa.Table, NDArray[np.int64]]:
 class ReadingMaker:
     """Makes batches of readings, with their text in dictionaries. It stands in for `BatchMaker`."""
 
-    schema: Final = pa.schema(
-        field.with_type(pa.dictionary(pa.int32(), pa.string()))
-        if field.type == pa.string()
-        else field
-        for field in READINGS
-    )
+    schema: Final = READINGS
 
     def __init__(self, readings: Any) -> None:
         self._readings = readings
@@ -123,13 +120,13 @@ class Lists:
 
     def __init__(self, readings: Any) -> None:
         self._readings, self._maker = readings, ReadingMaker(readings)
-        self._functions = strings(
-            [
-                each.functions.get(code, f"function {code}" if code >= 0 else "")
-                for each in PROTOCOLS
-                for code in range(-1, 256)
-            ]
-        )
+        names = [
+            each.functions.get(code, f"{UNKNOWN_FUNCTION}{code}" if code >= 0 else "")
+            for each in PROTOCOLS
+            for code in range(-1, 256)
+        ]
+        distinct, self._function_places = np.unique(names, return_inverse=True)
+        self._functions = strings(distinct.tolist())
         self._waiting: dict[str, list[tuple[pa.Table, Any]]] = {name: [] for name in LISTS}
         """Entries, with the serial numbers of their rows."""
 
@@ -141,9 +138,7 @@ class Lists:
     def _collect(self) -> None:
         readings = self._readings
         if count := self._maker.count:
-            batch = self._maker.peek()
-            columns = [each.cast(field.type) for each, field in zip(batch, READINGS, strict=True)]
-            table = pa.Table.from_arrays(columns, schema=READINGS)
+            table = pa.Table.from_batches([self._maker.peek()])
             self._waiting["readings"].append((table, readings["row"][:count].copy()))
         if count := int(readings["mention_count"]):
             self._waiting["messages"].append(self._messages(readings["mentions"][:count]))
@@ -159,14 +154,13 @@ class Lists:
         mentions = mentions[firsts]
         protocols = strings([each.name for each in PROTOCOLS])
         functions = 257 * mentions["protocol"] + mentions["function"] + 1
-        texts = {
+        columns = {
             "protocol": _coded(mentions["protocol"], protocols),
-            "function": _coded(functions, self._functions),
+            "function": _coded(self._function_places[functions], self._functions),
             "action": _coded(mentions["action"], strings([each.name.lower() for each in Action])),
             "unit": _coded(mentions["unit"], self._maker.words("units")),
             "point": _coded(mentions["point"], self._maker.words("points")),
         }
-        columns = {name: coded.cast(pa.string()) for name, coded in texts.items()}
         for name in ("forward", "refused", "points"):
             columns[name] = numbers(pa.int32(), _copied(mentions[name], np.int32))
         columns["count"] = numbers(pa.int32(), counts)
@@ -225,5 +219,4 @@ def _coded(codes: Any, words: pa.Array) -> pa.Array:
     if len(codes) and codes.min() < 0:
         present = pa.py_buffer(np.packbits(codes >= 0, bitorder="little"))
         np.maximum(codes, 0, out=codes)
-    type_ = pa.dictionary(pa.int32(), pa.string())
-    return pa.DictionaryArray.from_buffers(type_, len(codes), [present, pa.py_buffer(codes)], words)
+    return pa.DictionaryArray.from_buffers(_WORD, len(codes), [present, pa.py_buffer(codes)], words)

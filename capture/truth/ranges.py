@@ -111,7 +111,9 @@ class Ranges:
         frames = self._frames[near]
         to_victim, from_victim = (_is_of(frames, end, attack.victims) for end in ("dst", "src"))
         if attack.label == "replay":
-            return self._is_repeat[near] & (to_victim | from_victim | (not attack.victims))
+            return np.asarray(
+                self._is_repeat[near] & (to_victim | from_victim | (not attack.victims))
+            )
         if attack.label == "dos" and not has_mac:
             is_mute = ~among(frames["src"], frames["src"][frames["flags"] & ACK > 0])
             return self._is_stranger[near] & is_mute & to_victim & ~from_victim & ~frames["is_arp"]
@@ -128,7 +130,7 @@ class Ranges:
         own = own & ~frames["is_arp"]
         if (forged | own & ~is_work).any():
             return is_work
-        return is_work & ~with_victim & (own & with_victim).any()
+        return np.asarray(is_work & ~with_victim & (own & with_victim).any())
 
     def _impostors(self, attack: Attack, near: slice, during: Flags) -> Sequence[int]:
         """A man in the middle need never use its own IP address, but it uses others'."""

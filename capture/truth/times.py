@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Final
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from dateutil.parser import parse  # type: ignore[import-untyped,unused-ignore]
+from dateutil.parser import parse
 
 EXAMPLE: Final = "2025-10-01T09:37:04+02:00"
 _EPOCH: Final = datetime.fromtimestamp(0, UTC)

@@ -30,6 +30,8 @@ _UPDATE_S: Final = 10
 _PAUSE_S, _LONG_PAUSE_S = 5, 20
 _MOST_ADDRESSES: Final = 64
 _MOST_OPEN: Final = 1024
+_CROWD: Final = 8
+"""With this many incidents about one victim at once, further suspects join the latest."""
 _MOST_REASONS: Final = 3
 _COMMANDING: Final = ("injection", "replay", "dos")
 """The attacks that a command can be a part of."""
@@ -174,10 +176,9 @@ class Incidents:
         incident = next((each for each in own if each.goes_on_in(sighting)), None)
         is_own = incident is not None
         incident = incident or next((each for each in ranked if _is_effect(each, sighting)), None)
-        if incident is None and (len(self._open) >= _MOST_OPEN or not sighting.suspects):
-            alike = (each for each in reversed(self._open.values()) if each.label == sighting.label)
-            is_full = len(self._open) >= _MOST_OPEN
-            incident = next((each for each in alike if is_full or not each.suspects), None)
+        if incident is None:
+            incident = self._shared(sighting, ranked)
+        is_own |= incident is not None and not incident.suspects
         if incident is None:
             gap_s = sighting.time - own[0].last_seen if own else 0
             incident = _Incident(
@@ -186,6 +187,22 @@ class Incidents:
             self._open[incident.serial], is_own = incident, True
         self._add(incident, sighting, is_own)
         return incident
+
+    def _shared(self, sighting: Sighting, near: list[_Incident]) -> _Incident | None:
+        """The incident for a sighting that is not to have its own, such as of a forged address."""
+        is_full = len(self._open) >= _MOST_OPEN
+        crowd = [
+            each
+            for each in near
+            if each.label == sighting.label or sighting.row is None
+            if _shares(each.harmed, sighting.harmed)
+        ]
+        if len(crowd) >= _CROWD and not sighting.is_command:
+            return crowd[0]
+        if sighting.suspects and not is_full:
+            return None
+        alike = (each for each in reversed(self._open.values()) if each.label == sighting.label)
+        return next((each for each in alike if is_full or not each.suspects), None)
 
     def _add(self, incident: _Incident, sighting: Sighting, is_own: bool) -> None:
         incident.longest_gap_s = max(incident.longest_gap_s, sighting.time - incident.last_seen)
@@ -270,11 +287,20 @@ def _is_effect(incident: _Incident, sighting: Sighting) -> bool:
     """Whether it is a victim's answer, its usual traffic in distress, its silence, or an echo."""
     if sighting.row is None and not sighting.suspects:
         return incident.number is not None
+    is_answer = _shares(incident.suspects, sighting.harmed)
+    is_victims = _shares(incident.harmed, sighting.suspects[:1])
+    # A flooded host also looks for the forged addresses that it is to answer.
+    is_looking = (incident.label, sighting.label) == ("dos", "probe")
+    if (
+        is_victims
+        and not sighting.is_command
+        and (is_looking or (is_answer and sighting.row is None))
+    ):
+        return True
     if incident.label != sighting.label or (sighting.is_command and sighting.label == "injection"):
         return False
-    if not sighting.suspects or _shares(incident.harmed, sighting.suspects[:1]):
+    if not sighting.suspects or is_victims:
         return sighting.time - incident.last_seen <= _LONG_PAUSE_S
-    is_answer = _shares(incident.suspects, sighting.harmed)
     is_knock_on = is_answer or sighting.is_usual_pair or sighting.flow.src_ip is None
     return is_knock_on and sighting.time - incident.last_seen <= EVIDENCE_S
 

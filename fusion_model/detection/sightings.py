@@ -15,6 +15,8 @@ from fusion_model.detection.site.roles import NOBODY, is_group
 from fusion_model.inputs.slices import FLOW_COLUMNS, slice_seconds
 from fusion_model.models.model import Verdicts
 
+_TRAITS = ("service", "is_command", "is_answer", "is_forgeable", "is_forwarded")
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -58,9 +60,13 @@ def flow_of(row: dict[str, Any]) -> Flow:
 def sightings_of(rows: pa.Table, verdicts: Verdicts) -> Iterator[Sighting]:
     """The surest flagged row, with IP and without, for each second, label and pair of devices.
 
-    They come by time, then with IP flows and new pairs first and echoes last, then surest first.
+    They come by time. In a second, what shows an attack's source best comes first: IP flows and
+    new pairs before usual ones, a broker's copies and echoes, and then the surest.
     """
     flagged = np.flatnonzero(verdicts.flagged)
+    # Announcements are the same each time by design, and can only be too many.
+    is_flood = np.array(verdicts.classes)[verdicts.predicted[flagged]] == "dos"
+    flagged = flagged[is_flood | ~np.asarray(rows["is_announcement"].take(flagged))]
     if not len(flagged):
         return
     predicted = verdicts.predicted[flagged]
@@ -68,10 +74,9 @@ def sightings_of(rows: pa.Table, verdicts: Verdicts) -> Iterator[Sighting]:
     times = slice_seconds(rows)[flagged] + 1
     echoes = np.asarray(pc.equal(rows["service"].take(flagged), "wifi_data"))
     usual = np.asarray(rows["is_usual_pair"].take(flagged))
-    order = np.lexsort((-confidence, usual, ~ip_rows(rows)[flagged], echoes, times))
-    found = rows.select([*FLOW_COLUMNS, "service", "is_command", "is_answer", "is_forgeable"]).take(
-        flagged[order]
-    )
+    forwarded = np.asarray(rows["is_forwarded"].take(flagged))
+    order = np.lexsort((-confidence, forwarded, usual, ~ip_rows(rows)[flagged], echoes, times))
+    found = rows.select([*FLOW_COLUMNS, *_TRAITS]).take(flagged[order])
     ends = (pc.coalesce(found[f"{end}_mac"], found[f"{end}_ip"], "") for end in ("src", "dst"))
     devices = [end.combine_chunks().dictionary_encode().indices.to_numpy() for end in ends]
     keys = [times[order], predicted[order], ip_rows(found), echoes[order], *devices]
@@ -99,15 +104,16 @@ def sightings_of(rows: pa.Table, verdicts: Verdicts) -> Iterator[Sighting]:
 def _parties(row: dict[str, Any], label: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The suspect stood in for another, lied in its answers, provoked an error, or spoke first.
 
-    Anyone can send a disconnection in an access point's name, so that has no suspect.
+    Anyone can send a disconnection in an access point's name, and a broker passes on whatever it
+    is given, so those have no suspect.
     """
     source, target = ((row[f"{end}_ip"], row[f"{end}_mac"]) for end in ("src", "dst"))
     is_turned = row["service"] in ICMP_ANSWERS or (label == "injection" and row["is_answer"])
     suspects, harmed = (target, source) if is_turned else (source, target)
-    if row["is_forgeable"]:
-        return (), _named(source + target)
     if intruder := row["conflicting_mac"]:
         return (intruder,), _named(each for each in source + target if each != intruder)
+    if row["is_forwarded"] or (row["is_forgeable"] and label == "dos"):
+        return (), _named(source + target)
     return _named(suspects), _named(harmed)
 
 

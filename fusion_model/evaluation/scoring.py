@@ -9,6 +9,7 @@ from typing import Any, Final
 
 from pydantic import BaseModel, computed_field
 
+from capture.truth.words import ANOMALY
 from fusion_model.alerts import Alert
 
 GRACE_S: Final = 10
@@ -114,7 +115,7 @@ def score_alerts(
 ) -> Score:
     """Match incidents to a manifest's `attacks`, by label, device and time of raising.
 
-    `any_label` waives the label, for tools that do not give ours.
+    `any_label` waives the label, for tools that do not give ours. `anomaly` fits any attack.
     """
     everything = gathered(alerts)
     incidents = [
@@ -129,7 +130,9 @@ def score_alerts(
             if incident.addresses & devices
             and attack["start"] <= incident.raised <= attack["end"] + GRACE_S
         ]
-        matching = [n for n in near if any_label or incidents[n].label == attack["label"]]
+        matching = [
+            n for n in near if any_label or incidents[n].label in (attack["label"], ANOMALY)
+        ]
         naming.append([] if matching else near)
         true.update(matching)
         delay = round(incidents[matching[0]].raised - attack["start"], 3) if matching else None
@@ -169,7 +172,7 @@ def _why_missed(
 ) -> str:
     """The nearest that any incident came. Those that are `near` have only the wrong label."""
     start, end, devices = attack["start"], attack["end"], _devices(attack)
-    alike = [each for each in incidents if any_label or each.label == attack["label"]]
+    alike = [each for each in incidents if any_label or each.label in (attack["label"], ANOMALY)]
     own = [each for each in alike if each.later & devices]
     if earlier := [each for each in own if each.raised < start <= each.closes]:
         age_s = start - earlier[-1].raised

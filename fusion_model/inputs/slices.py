@@ -4,6 +4,7 @@ from typing import Final
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from capture.flows import LIST_COLUMNS
@@ -16,6 +17,7 @@ from powergrid.wiring import Wiring
 ADDRESS_COLUMNS: Final = ("src_ip", "dst_ip", "conflicting_mac", "src_mac", "dst_mac")
 FLOW_COLUMNS: Final = (*ADDRESS_COLUMNS, "src_port", "dst_port", "protocol", "community_id")
 _OLDEST_S, _USUAL_S = 30, 20
+_UDP, _GROUP_IP = 17, r"\.255$|^2(2[4-9]|3\d)\.|^ff"
 
 
 def slice_seconds(rows: pa.Table) -> NDArray[np.int64]:
@@ -28,20 +30,30 @@ def bare_slices(rows: pa.Table) -> Table:
     numbers = Matrix.of(rows, MEASURED)
     _cap_ages(numbers)
     categories = {name: rows[name].cast(pa.string()) for name in CATEGORICAL}
-    kept = [
-        "slice_start",
-        *FLOW_COLUMNS,
-        *(name for name in LIST_COLUMNS if name in rows.column_names),
-    ]
-    return Table(with_columns(rows.select(kept), **categories, **_parts(numbers)), numbers)
+    lists = [name for name in LIST_COLUMNS if name in rows.column_names]
+    kept = ["slice_start", *FLOW_COLUMNS, *lists]
+    traits = _parts(rows, numbers) | {"is_announcement": _announcements(rows, numbers)}
+    return Table(with_columns(rows.select(kept), **categories, **traits), numbers)
 
 
-def _parts(numbers: Matrix) -> dict[str, NDArray[np.bool_]]:
+def _announcements(rows: pa.Table, numbers: Matrix) -> NDArray[np.bool_]:
+    """UDP to a whole network, as from NetBIOS or mDNS, that is of no grid protocol."""
+    found = (np.asarray(rows["protocol"]) == _UDP) & (numbers.line("grid_messages") == 0)
+    unsure = np.flatnonzero(found & (numbers.line("broadcast_packets") == 0))
+    to_group = pc.match_substring_regex(rows["dst_ip"].take(unsure), _GROUP_IP)
+    found[unsure] = np.asarray(to_group.fill_null(False))
+    return np.asarray(found)
+
+
+def _parts(rows: pa.Table, numbers: Matrix) -> dict[str, NDArray[np.bool_]]:
     """What tells an incident which end of a flagged slice to suspect."""
     commands = numbers.line("grid_writes") > 0
     others = numbers.line("mqtt_publishes") + numbers.line("grid_second_master")
+    src_serves = np.asarray(rows["src_port"]) < np.asarray(rows["dst_port"])
+    from_server = (numbers.line("fwd_bytes") > numbers.line("bwd_bytes")) == src_serves
     return {
         "is_command": commands,
+        "is_forwarded": (numbers.line("mqtt_publishes") > 0) & from_server,
         "is_answer": (numbers.line("grid_messages") > 0) & ~commands & (others == 0),
         "is_forgeable": numbers.line("wifi_unprotected_disconnects") > 0,
         "is_usual_pair": numbers.line("pair_age_s") >= _USUAL_S,
@@ -73,7 +85,8 @@ class History:
             names += tuple(RESIDUAL_FEATURES)
             lines.append(self._residuals.add(slices.rows, seconds))
         follows = np.arange(len(slices)) > 0
-        rows = with_columns(slices.rows, source="testbed", series_key=keys, follows=follows)
+        rows = slices.rows.drop_columns([*set(LIST_COLUMNS) & set(slices.rows.column_names)])
+        rows = with_columns(rows, source="testbed", series_key=keys, follows=follows)
         return Table(rows, Matrix(names, np.vstack(lines)), summaries)
 
 

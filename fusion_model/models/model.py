@@ -121,7 +121,7 @@ class Model:
         if self.screen is None or self.card.screen is None or (sources != "testbed").any():
             probabilities = self._answer(table)
         else:
-            probabilities = self.screen._answer(table)
+            probabilities = self.screen._answer(table, self.card.screen)
             cleared = probabilities[:, 1:].sum(axis=1) < self.card.screen
             threshold[cleared] = np.inf
             if len(suspect := np.flatnonzero(~cleared)):
@@ -129,15 +129,20 @@ class Model:
         flagged = probabilities[:, 1:].sum(axis=1) >= threshold
         return Verdicts(self.card.classes, probabilities, flagged)
 
-    def _answer(self, table: Table) -> Floats:
+    def _answer(self, table: Table, cleared_below: float = 0) -> Floats:
+        """After the allowances, which a row that is cleared anyway does not need."""
         if len(table) > _SPAN_ROWS and self.card.settings.context != "flows":
             starts = range(0, len(table), _SPAN_ROWS)
-            return np.concatenate([self._answer(table.span(n, n + _SPAN_ROWS)) for n in starts])
+            spans = (table.span(start, start + _SPAN_ROWS) for start in starts)
+            return np.concatenate([self._answer(span, cleared_below) for span in spans])
         inputs = self.inputs(table)
         probabilities = self.probabilities(inputs)
-        if not self.normal.allowances:
-            return probabilities
-        return self.normal.excuse(probabilities, inputs.features, table.text("service"))
+        if self.normal.allowances:
+            rows = np.flatnonzero(probabilities[:, 1:].sum(axis=1) >= cleared_below)
+            probabilities[rows] = self.normal.excuse(
+                probabilities[rows], inputs.features[rows], table.text("service")[rows]
+            )
+        return probabilities
 
 
 def load_model(folder: File | None = None) -> Model:

@@ -14,7 +14,6 @@ from capture.dataset.index import RUNS, Index, Split
 from capture.dataset.tables import BATCH_ROWS, batches, thinned
 from capture.errors import UserError
 from capture.features import FEATURES
-from capture.flows import LIST_COLUMNS
 from capture.runs import FLOWS, WIRING, Manifest
 from capture.tables.sheet import Sheet, read_parquet_sheet, simplified
 from capture.truth.words import FRAME_LABELS
@@ -166,10 +165,9 @@ def load_slices(
         raise UserError(f"{path} is not in one-second slices; {_HOW}")
     if (np.diff(starts) < 0).any():
         raise UserError(f"{path} is not in time order, which the series need")
-    if lists is None:
-        return History(wiring).add(slices)
-    table = History(wiring).add(replace(slices, rows=with_lists(slices.rows, lists)))
-    return replace(table, rows=table.rows.drop_columns(list(LIST_COLUMNS)))
+    if lists is not None:
+        slices = replace(slices, rows=with_lists(slices.rows, lists))
+    return History(wiring).add(slices)
 
 
 def _piece(path: Path, batch: pa.RecordBatch, manifest: dict[str, Any] | None, thin: bool) -> Table:

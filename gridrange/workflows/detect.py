@@ -25,7 +25,7 @@ from gridrange.planned import planned_for
 from gridrange.wiring import read_wiring
 
 _Item = TypeVar("_Item")
-_BATCH_ROWS = 2048  # Larger batches are hardly faster, and take about 50 MB more.
+BATCH_ROWS = 2048  # Larger batches are hardly faster, and take about 50 MB more.
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ def detect(
         stream = FlowStream(
             inputs,
             slice_s=1.0,
-            readings=True,
+            readings=isinstance(detector, Detector),
             max_flows=max_flows,
-            batch_rows=_BATCH_ROWS,
+            batch_rows=BATCH_ROWS,
             live=live,
         )
         eve = stack.enter_context(_alert_file(Path(output))) if output else None

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, overload
 import pyarrow as pa
 
 from capture.errors import UserError
-from capture.flows.readings import READINGS, ReadingMaker
+from capture.flows.readings import READINGS
 from capture.flows.stream import FlowStream, Progress
 from capture.output import check_not_inputs, whole_file
 from capture.paths import File
@@ -69,8 +69,8 @@ def readings(
     piped = Path(output or "") == Path("-") and any(one.size is None for one in inputs)
     tables = _Tables(FlowStream(inputs, columns="readings", progress=progress, live=piped), wiring)
     if output is None:
-        plain = [_plain(table) for table in tables]
-        frame: pd.DataFrame = pa.concat_tables([tables.schema.empty_table(), *plain]).to_pandas()
+        plain = map(_plain, (tables.schema.empty_table(), *tables))
+        frame: pd.DataFrame = pa.concat_tables(plain).to_pandas()
         frame.attrs["summary"] = asdict(tables.summary)
         for warning in tables.summary.warnings:
             warnings.warn(warning, stacklevel=2)
@@ -129,12 +129,11 @@ def _plain(table: pa.Table) -> pa.Table:
 def _write_parquet(tables: _Tables, file: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
-    coded = pa.schema([*ReadingMaker.schema, *list(tables.schema)[len(READINGS) :]])
-    texts = [field.name for field in tables.schema if field.type == pa.string()]
+    texts = [field.name for field in tables.schema if field.name not in ("time", "value", "scaled")]
     # Without Arrow's own schema in the file, dictionaries read back as the strings that they are.
     with pq.ParquetWriter(
         file,
-        coded,
+        tables.schema,
         compression="snappy",
         use_dictionary=texts,
         write_statistics=["time"],

@@ -227,7 +227,9 @@ def test_an_interface_is_heard_live(trained, fresh_runs, tmp_path):
         frames = [block.frame for block in blocks if block.frame and block.frame[23] == 6][:90]
         stop = threading.Event()
 
-        def play(_):
+        def play(news):
+            if "listening" not in news:
+                return
             with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
                 sender.bind(("lo", 0))
                 for frame in frames:
@@ -275,7 +277,9 @@ def test_an_overloaded_interface_counts_what_it_drops(trained):
         import json, socket, threading, gridrange
         stop = threading.Event()
 
-        def overload(_):
+        def overload(news):
+            if "listening" not in news:
+                return
             with socket.socket(type=socket.SOCK_DGRAM) as sink:
                 sink.bind(("127.0.0.1", 0))
                 for _ in range(20_000):

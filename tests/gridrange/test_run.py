@@ -56,6 +56,7 @@ def test_the_folder_is_whole_and_its_frames_add_up(run, tshark, malformed, scena
         "capture.pcapng", "air.pcapng", "labels.parquet", "air-labels.parquet", "flows.parquet",
         "grid.parquet", "alerts.jsonl", "journal.jsonl", "report.html", "manifest.json",
         "wiring.json",
+        "planned.csv",
     }  # fmt: skip
     assert not manifest.altered_files(folder)
     assert manifest.dropped == 0

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fusion_model.detection.site.facts import facts_in, is_announcement
+from fusion_model.detection.site.facts import facts_in
 from fusion_model.inputs.slices import slice_seconds
 from fusion_model.inputs.table import Table
 from fusion_model.models.profile import Fact, Profile
@@ -51,7 +51,7 @@ class Customs:
     def clear(self, slices: Table) -> None:
         """Change the next bare slices in place."""
         number, seconds = slices.numbers.line, slice_seconds(slices.rows)
-        _zero(slices, _REPEATS, np.flatnonzero(is_announcement(slices)))
+        _zero(slices, _REPEATS, np.flatnonzero(slices.rows["is_announcement"]))
         if self._start is None and (spoken := number("grid_messages") > 0).any():
             self._start = int(seconds[spoken.argmax()])
         age_s = seconds - (self._start or 0) if self._is_learning else np.full(len(seconds), np.inf)

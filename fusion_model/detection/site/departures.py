@@ -6,6 +6,8 @@ the host did new things even in normal traffic.
 
 from typing import Final, NamedTuple
 
+from capture.flows.readings import UNKNOWN_FUNCTION
+from fusion_model.detection.site.facts import MALFORMED
 from fusion_model.detection.site.roles import NOBODY, Roles, is_grid_port, service_name
 from fusion_model.inputs.table import ANOMALY
 from fusion_model.models.profile import Fact, Habit
@@ -14,6 +16,8 @@ SURE: Final = 9.0
 _DAY_S: Final = 86_400
 _LEAST_EXCESS_PER_S, _MOST_USUAL_FACTOR = 50, 5
 _FEWEST_VALUES: Final = 20
+_FAIRLY: Final = 0.5
+"""Below this certainty, a round of many devices may be routine that was not yet seen."""
 
 
 class Departure(NamedTuple):
@@ -132,14 +136,15 @@ def _conversation(fact: Fact, roles: Roles, context: Context) -> Departure | Non
         return Departure("stranger", weight, ANOMALY, words)
     if roles.is_common(server, service):
         return None
-    weight = SURE if is_grid or client in roles.field_devices else SURE * roles.maturity
+    certainty = roles.certainty(client)
+    weight = SURE * (certainty if is_grid or client in roles.field_devices else roles.maturity)
     weight /= max(roles.novelty["conversation", client], 1)
     weight /= 2 if service in roles.uses.get(client, ()) else 1
     if not context.is_answered:
         words = f"{client} tried {name} on {server}, which it never did, and got no service"
         return Departure("search", max(weight, 2.5), ANOMALY, words)
     words = f"{client} used {name} on {server}, and never did before"
-    return Departure("conversation", weight, ANOMALY, words)
+    return Departure("conversation", weight, ANOMALY, words, spreads=certainty > _FAIRLY)
 
 
 def _function(fact: Fact, roles: Roles, context: Context) -> Departure | None:
@@ -153,9 +158,20 @@ def _function(fact: Fact, roles: Roles, context: Context) -> Departure | None:
         if fact.who in roles.operators or fact.who == context.control_centre:
             # Operators work many devices, and each of them seldom.
             return Departure("operation", 3 if is_master else 6, ANOMALY, words, spreads=False)
-        return Departure("command", SURE * (roles.maturity if is_master else 1), "injection", words)
+        certainty = roles.certainty(fact.who)
+        weight = SURE * (roles.maturity if is_master else certainty)
+        return Departure("command", weight, "injection", words, spreads=certainty > _FAIRLY)
+    if fact.what == MALFORMED:
+        service = service_name(fact.service)
+        words = (
+            f"{fact.who} and {fact.whom} exchanged malformed {service} data, and never did before"
+        )
+        return Departure("junk", SURE * roles.maturity / (1 + roles.junk), ANOMALY, words)
+    if fact.what.startswith(UNKNOWN_FUNCTION):
+        words = f"{_sent(fact)}, which is not a usual one, and never did before"
+        return Departure("junk", SURE * roles.maturity / max(novelty, 1), ANOMALY, words)
     # What a master says on connecting is missing from a capture that began midway.
-    weight = 3 if fact.detail == "read" else 1
+    weight = (3 if fact.detail == "read" else 1) * roles.certainty(fact.who)
     words = f"{_sent(fact)}, and never did before"
     return Departure("function", weight / max(novelty, 1), ANOMALY, words, spreads=False)
 

@@ -18,8 +18,9 @@ from fusion_model.inputs.table import Table
 from fusion_model.models.profile import Fact, Kind
 
 _BETWEEN: Final = "\x1f"
-_NUMBERS: Final = ("fwd_packets", "bwd_packets")
-_GROUP_IP: Final = r"\.255$|^2(2[4-9]|3\d)\.|^ff"
+_ODD: Final = 0x1E3779B97F4A7C15
+_NUMBERS: Final = ("fwd_packets", "bwd_packets", "grid_malformed")
+MALFORMED: Final = "malformed"
 _TCP, _UDP = 6, 17
 _FIRST_PASSING_PORT: Final = 32768
 """Ports from here up are drawn anew for each connection."""
@@ -27,10 +28,10 @@ _SERVED: Final = np.zeros(1 << 16, bool)
 _SERVED[[*range(1024), *TCP_SERVICES, *UDP_SERVICES]] = True
 ICMP_ANSWERS: Final = ("ecr_i", "urp_i", "urh_i")
 """ICMP that a host sends because of another's packet."""
-_UNASKED: Final = pa.array(
-    [*ICMP_ANSWERS, "oth_i"]
-)  # The last is mostly IPv6 finding its neighbours.
+# The last is mostly IPv6 finding its neighbours.
+_UNASKED: Final = pa.array([*ICMP_ANSWERS, "oth_i"])
 _ASKING: Final = pa.array(["read", "write", "disrupt", "request"])
+_REPORT: Final = pa.array(["report"])
 
 
 def key_of(fact: Fact) -> str:
@@ -86,15 +87,6 @@ class Facts:
         )
 
 
-def is_announcement(slices: Table) -> NDArray[np.bool_]:
-    """Which slices are UDP to a whole network, as from NetBIOS or mDNS, and of no grid protocol."""
-    found = np.asarray(slices.rows["protocol"]) == _UDP
-    found &= slices.numbers.line("grid_messages") == 0
-    places = np.flatnonzero(found & (slices.numbers.line("broadcast_packets") == 0))
-    found[places] = _flags(pc.match_substring_regex(slices.rows["dst_ip"].take(places), _GROUP_IP))
-    return np.asarray(found)
-
-
 def naming(slices: Table, addresses: Sequence[str]) -> NDArray[np.bool_]:
     """Which slices have one of these addresses."""
     wanted = pa.array(addresses, pa.string())
@@ -118,15 +110,24 @@ def facts_in(
     for kind, rows, amounts, parts in (each for read in readers for each in read(table)):
         if not len(rows) or kind not in kinds:
             continue
-        joined = pc.binary_join_element_wise(*parts, _BETWEEN, null_handling="replace")
-        coded = _whole(joined).dictionary_encode()
-        codes = np.asarray(coded.indices).astype(np.int64)
+        codes, keys = _distinct(parts)
         if kind in ("conversation", "messages"):  # Their amount is a rate, over all connections.
             _, cells = np.unique(codes << 34 | seconds[rows], return_inverse=True)
             amounts = np.bincount(cells, amounts)[cells]
-        keys = pc.utf8_rtrim(coded.dictionary, _BETWEEN).to_pylist()
         found.append(Facts(kind, keys, codes, rows, seconds[rows], np.asarray(amounts, float)))
     return found
+
+
+def _distinct(parts: list[Any]) -> tuple[NDArray[np.int64], list[str]]:
+    """Each sighting's place among the distinct keys. Only those are spelt out, as they are few."""
+    mixed: Any = 0
+    for part in (each for each in parts if not isinstance(each, str)):
+        mixed = mixed * _ODD + np.asarray(part.dictionary_encode().indices.fill_null(-1), np.int64)
+    codes = np.asarray(pa.array(mixed).dictionary_encode().indices, np.int64)
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    words = [p if isinstance(p, str) else p.take(firsts).cast(pa.string()) for p in parts]
+    joined = pc.binary_join_element_wise(*words, _BETWEEN, null_handling="replace")
+    return codes, pc.utf8_rtrim(joined, _BETWEEN).to_pylist()
 
 
 _Sightings = tuple[Kind, NDArray[np.int64], NDArray[Any], list[Any]]
@@ -159,47 +160,53 @@ def _of_flows(table: Table) -> Iterator[_Sightings]:
     sent_packets = np.where(turned, number("bwd_packets"), number("fwd_packets"))
     yield "conversation", opened, sent_packets[opened], [each.take(opened) for each in parts]
 
+    junk = opened[number("grid_malformed")[opened] > 0]
+    yield "function", junk, junk * 0, [*(each.take(junk) for each in parts), MALFORMED, "request"]
+
 
 def _of_messages(table: Table) -> Iterator[_Sightings]:
     slices = table.rows
     messages, rows = _entries(slices, "messages")
-    src, dst = (
-        _whole(pc.coalesce(slices[f"{end}_ip"], slices[f"{end}_mac"])).take(rows)
-        for end in ("src", "dst")
-    )
+    ends = [
+        _whole(pc.coalesce(slices[f"{end}_ip"], slices[f"{end}_mac"])) for end in ("src", "dst")
+    ]
+    hosts = pa.concat_arrays(ends).dictionary_encode()
     forward, protocol, function, action, unit, point = (
         _whole(messages[name])
         for name in ("forward", "protocol", "function", "action", "unit", "point")
     )
-    pair = [pc.if_else(forward, src, dst), pc.if_else(forward, dst, src), protocol]
+    is_forward = _flags(forward)
+    pair = [*(hosts.take(rows + len(slices) * way) for way in (~is_forward, is_forward)), protocol]
     yield "messages", rows, np.asarray(messages["count"]), pair
 
-    asks = np.flatnonzero(_flags(pc.is_in(action, _ASKING)))
+    asks = np.flatnonzero(_is_one_of(action, _ASKING))
     yield "function", rows[asks], asks * 0, [each.take(asks) for each in (*pair, function, action)]
 
     # A report that nobody asked for addresses its unit: a topic, or a control block.
-    named = _flags(point.is_valid()) | _flags(pc.and_(pc.equal(action, "report"), unit.is_valid()))
-    aims = np.flatnonzero(named)
-    detail = pc.binary_join_element_wise(action, point, " ", null_handling="skip")
-    parts = [each.take(aims) for each in (*pair, unit, detail)]
+    is_report = _is_one_of(action, _REPORT)
+    aims = np.flatnonzero(_flags(point.is_valid()) | is_report & _flags(unit.is_valid()))
+    words = (each.take(aims).cast(pa.string()) for each in (action, point))
+    detail = pc.binary_join_element_wise(*words, " ", null_handling="skip")
+    parts = [*(each.take(aims) for each in (*pair, unit)), detail]
     yield "point", rows[aims], np.asarray(messages["points"])[aims], parts
 
 
 def _of_readings(table: Table) -> Iterator[_Sightings]:
     readings, rows = _entries(table.rows, "readings")
-    values, is_report = np.asarray(readings["value"]), _flags(pc.equal(readings["kind"], "report"))
+    values, is_report = np.asarray(readings["value"]), _is_one_of(readings["kind"], _REPORT)
     kinds: tuple[tuple[Kind, str, Any], ...] = (
         ("report", "src_ip", is_report),
         ("command", "dst_ip", ~is_report),
     )
     for kind, device, own in kinds:
         places = np.flatnonzero(own & np.isfinite(values))
-        who, *rest = (readings[name].take(places) for name in (device, "protocol", "unit", "point"))
+        names = (device, "protocol", "unit", "point")
+        who, *rest = (_whole(readings[name]).take(places) for name in names)
         yield kind, rows[places], values[places], [who, "", *rest]
 
 
 _READERS: Final = {
-    _of_flows: ("address", "conversation"),
+    _of_flows: ("address", "conversation", "function"),
     _of_messages: ("messages", "function", "point"),
     _of_readings: ("report", "command"),
 }
@@ -214,6 +221,11 @@ def _entries(slices: pa.Table, name: str) -> tuple[pa.Table, NDArray[np.int64]]:
 
 def _whole(column: Any) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _is_one_of(coded: Any, words: pa.Array) -> NDArray[np.bool_]:
+    coded = _whole(coded)
+    return np.asarray(_flags(pc.is_in(coded.dictionary, words))[np.asarray(coded.indices)])
 
 
 def _flags(column: Any) -> NDArray[np.bool_]:

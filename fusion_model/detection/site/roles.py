@@ -7,6 +7,7 @@ from ipaddress import ip_address
 from typing import Final
 
 from capture.services import TCP_SERVICES, UDP_SERVICES
+from fusion_model.detection.site.facts import MALFORMED
 from fusion_model.models.profile import Fact, Profile
 
 NOBODY: Final = ("", "0.0.0.0", "::", "255.255.255.255", "00:00:00:00:00:00", "ff:ff:ff:ff:ff:ff")
@@ -20,7 +21,7 @@ _NAMES: Final = {
     "tcp/443": "https",
 }
 _GRID: Final = ("modbus", "mqtt", "mqtt_tls", "iec104", "c37118", "dnp3", "iso_tsap", "mms")
-_SETTLING_S, _MATURE_S = 60, 3600
+_SETTLING_S, _ROUTINE_S, _MATURE_S = 60, 750, 3600
 
 
 def service_name(service: str) -> str:
@@ -78,6 +79,8 @@ class Roles:
         for fact, _ in profile.of("point"):
             if fact.detail == "report":
                 self.publishers[fact.whom, fact.what].add(fact.who)
+        self.junk = sum(fact.what == MALFORMED for fact, _ in profile.of("function"))
+        """How many conversations had malformed messages even in normal traffic."""
         self._mastering = {who for who, _ in self.masters}
         self._peers = Counter(who for who, _ in self.regular)
         self._serving = {server for server, service in self.clients if service != "arp"}
@@ -95,6 +98,11 @@ class Roles:
         """Whether this is a service that any host may turn to."""
         shared = len(self.clients.get((server, service), ())) > 1 and server not in self.parties
         return service in _HOUSEKEEPING or (shared and not is_grid_port(service))
+
+    def certainty(self, host: str) -> float:
+        """How well the profile shows all that a host does. People's machines take longer."""
+        is_used_by_people = host in self.hosts and host not in self.field_devices
+        return min(self.profile.seconds / _ROUTINE_S, 1) if is_used_by_people else 1
 
     def role(self, host: str) -> str:
         """What a host is, in a word or two."""

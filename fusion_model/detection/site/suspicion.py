@@ -65,6 +65,10 @@ class Suspicion:
         if len(self._accepted) < _MOST_ACCEPTED and key not in self._raised:
             self._accepted.add(key)
 
+    def has_accepted(self, key: object) -> bool:
+        """Whether something is no news any more."""
+        return key in self._accepted
+
     def add(self, time: int, deeds: list[Deed]) -> list[Sighting]:
         """Take in the deeds of one second."""
         found = self.advance(time - 1)

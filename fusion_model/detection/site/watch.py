@@ -15,18 +15,18 @@ from fusion_model.detection.planned import Planned
 from fusion_model.detection.sightings import Sighting, flow_of
 from fusion_model.detection.site import departures
 from fusion_model.detection.site.departures import Context, Departure
-from fusion_model.detection.site.facts import Facts, facts_in, is_announcement, key_of
+from fusion_model.detection.site.facts import Facts, facts_in, key_of
 from fusion_model.detection.site.roles import NOBODY, Roles, is_group
 from fusion_model.detection.site.silence import Silence
 from fusion_model.detection.site.suspicion import Deed, Suspicion
 from fusion_model.inputs.slices import FLOW_COLUMNS, slice_seconds
 from fusion_model.inputs.table import Table
 from fusion_model.models.model import Verdicts
-from fusion_model.models.profile import Fact, Kind, Profile
+from fusion_model.models.profile import MOST_FACTS, Fact, Kind, Profile
 
 _MOST_A_SENDER, _MOST_A_SECOND = 16, 256
 """Departures of one kind that are looked at in one second. A flood has thousands, all alike."""
-_UNKNOWN: Final = (math.inf, -math.inf)
+_UNKNOWN, _ANY = (math.inf, -math.inf), (-math.inf, math.inf)
 _ORDERS: Final = ("write", "disrupt")
 _SERVED: Final = ("S1", "S2", "S3", "SF", "RSTO", "RSTR", "OTH")
 
@@ -107,13 +107,13 @@ class Watch:
         return not is_master and fact.who != self._control_centre
 
     def _deeds(self, table: Table, facts: Facts) -> Iterator[Deed]:
-        known = self._bounds.get(facts.kind, {})
+        known = self._bounds.setdefault(facts.kind, {})
         low, high = np.array([known.get(key, _UNKNOWN) for key in facts.keys])[facts.codes].T
         beyond = (facts.amounts < low) | (facts.amounts > high)
         if facts.kind in ("report", "command"):  # A new point is told by the request for it.
             beyond &= low <= high
         elif facts.kind == "conversation":  # Offices announce themselves all day.
-            beyond &= (low <= high) | ~is_announcement(table)[facts.rows]
+            beyond &= (low <= high) | ~np.asarray(table.rows["is_announcement"])[facts.rows]
         if self._profile is None:
             beyond &= np.array([self._needs_a_plan(facts.fact(n)) for n in range(len(facts.keys))])[
                 facts.codes
@@ -135,6 +135,9 @@ class Watch:
                 messages[place] > 0, is_answered, self._planned is not None, self._control_centre
             )
             departure = self._weigh(fact, float(facts.amounts[sighting]), context)
+            is_settled = departure is None or self._suspicion.has_accepted(fact)
+            if is_settled and key_of(fact) not in known and len(known) < 2 * MOST_FACTS:
+                known[key_of(fact)] = _ANY  # So that it is not weighed again every second.
             if departure and not self._is_planned(fact, time):
                 key = (fact, time) if departure.deed == "rate" else fact
                 yield Deed(time, key, departure, *self._parties(fact, row), flow_of(row))

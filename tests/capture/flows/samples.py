@@ -2,12 +2,14 @@
 
 import struct
 
+from scapy.contrib.erspan import ERSPAN_II, ERSPAN_III
 from scapy.contrib.mpls import MPLS, EoMCW
 from scapy.contrib.mqtt import MQTT, MQTTConnack, MQTTConnect, MQTTPublish
 from scapy.layers import dot11, inet6
 from scapy.layers.inet import IP, UDP, IPOption_NOP, fragment
-from scapy.layers.l2 import LLC, SNAP, CookedLinux, CookedLinuxV2, Dot1AD, Dot1Q, Dot3, Ether
+from scapy.layers.l2 import GRE, LLC, SNAP, CookedLinux, CookedLinuxV2, Dot1AD, Dot1Q, Dot3, Ether
 from scapy.layers.ppp import PPP, PPPoE
+from scapy.layers.vxlan import VXLAN
 
 from tests.capture.flows.traffic import BROADCAST, Talk, arp, ip, mac
 
@@ -21,6 +23,11 @@ RADIO = dot11.RadioTap(present="TSFT+Flags+Rate+Channel+dBm_AntSignal", dBm_AntS
 EXTENSIONS = (
     inet6.IPv6ExtHdrHopByHop() / inet6.IPv6ExtHdrRouting() / inet6.IPv6ExtHdrDestOpt()
 ) / inet6.IPv6ExtHdrFragment()
+MIRROR = Ether(src=mac(7), dst=mac(8)) / IP(src="10.0.9.7", dst="10.0.9.8")
+# Four addresses, and a mesh header that names the two ends outside the mesh.
+MESH = bytes([0x88, 3, 0, 0]) + bytes(6 * [8] + 6 * [7] + 6 * [8] + [0, 0] + 6 * [7] + [0, 1])
+MESH += bytes([2, 31, 0, 0, 0, 0]) + bytes(ETHER)[:12]
+PPI = struct.pack("<BBHIHH8xH8xbb", 0, 0, 32, 105, 2, 20, 0, -61, -95)
 
 # The same datagram in every wrapping, by name: its link type and its frame.
 WRAPPINGS = {
@@ -43,6 +50,13 @@ WRAPPINGS = {
     "null with a type": (0, b"\x0f\0\x08\0" + bytes(V4 / DATAGRAM)),
     "loop": (108, b"\0\0\0\x02" + bytes(V4 / DATAGRAM)),
     "802.11": (105, WIFI / SNAPPED / V4 / DATAGRAM),
+    "ppi": (192, PPI + bytes(WIFI / SNAPPED / V4 / DATAGRAM)),
+    "802.11s": (105, MESH + bytes(SNAPPED / V4 / DATAGRAM)),
+    "gre": (1, MIRROR / GRE(key_present=1, proto=0x6558) / ETHER / V4 / DATAGRAM),
+    "erspan 1": (1, MIRROR / GRE(proto=0x88BE) / bytes(ETHER / V4 / DATAGRAM)),
+    "erspan 2": (1, MIRROR / GRE(seqnum_present=1) / ERSPAN_II() / ETHER / V4 / DATAGRAM),
+    "erspan 3": (1, MIRROR / GRE(seqnum_present=1) / ERSPAN_III() / ETHER / V6 / DATAGRAM),
+    "vxlan": (1, MIRROR / UDP(sport=50000, dport=4789) / VXLAN(flags=8) / ETHER / V4 / DATAGRAM),
     "radiotap": (127, RADIO / QOS / dot11.Dot11QoS() / SNAPPED / V4 / DATAGRAM),
 }
 FRAGMENTS = {

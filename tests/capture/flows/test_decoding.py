@@ -21,7 +21,7 @@ def test_every_wrapping_gives_the_same_datagram(name):
     assert pick(row, expected) == expected
     assert (row["src_ip"], row["dst_ip"]) in ((V4.src, V4.dst), (V6.src, V6.dst))
     assert row["vlan_id"] == {"vlan": 7, "qinq": 7, "pppoe": 1}.get(name, 0)
-    if link_type in (1, 105, 127):
+    if link_type in (1, 105, 127, 192):
         assert (row["src_mac"], row["dst_mac"]) == (mac(1), mac(2))
 
 
