@@ -116,7 +116,8 @@ class Ranges:
             )
         if attack.label == "dos" and not has_mac:
             is_mute = ~among(frames["src"], frames["src"][frames["flags"] & ACK > 0])
-            return self._is_stranger[near] & is_mute & to_victim & ~from_victim & ~frames["is_arp"]
+            is_flood = self._is_stranger[near] & is_mute & to_victim & ~from_victim
+            return np.asarray(is_flood & ~frames["is_arp"])
         return np.zeros(len(frames), bool)
 
     def _is_work(self, attack: Attack, near: slice, own: Flags, forged: Flags) -> Flags:
