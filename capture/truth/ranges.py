@@ -126,9 +126,10 @@ class Ranges:
         with_victim = _is_of(frames, "src", attack.victims) | _is_of(frames, "dst", attack.victims)
         outlasts = (first_us < attack.start_us) & (self._last_ordinary_us[near] > attack.end_us)
         is_work: Flags = outlasts | (first_us < attack.start_us - _ESTABLISHED_US)
-        if attack.victims:
-            is_work |= self._is_usual_pair[near] & ~with_victim
         own = own & ~frames["is_arp"]
+        if attack.victims:  # A scan reaches more hosts than anyone lists.
+            is_aimed = attack.label != "probe" and (own & with_victim).any()
+            is_work |= (self._is_usual_pair[near] | is_aimed) & ~with_victim
         if (forged | own & ~is_work).any():
             return is_work
         return np.asarray(is_work & ~with_victim & (own & with_victim).any())

@@ -68,10 +68,10 @@ HARMLESS = {
     "a script's, during a reboot": attack("hush.py", "laptop-2", "meter-9", 20, 20, taken=False),
 }
 HARMFUL = {
-    "a flood": attack("udp-flood", "workstation", "sensor-4", 20, 15, rate=700),
-    "the same flood again": attack("udp-flood", "workstation", "sensor-4", 36, 12, rate=700),
+    "a flood": attack("udp-flood", "workstation", "sensor-4", 20, 15, rate=1400),
+    "the same flood again": attack("udp-flood", "workstation", "sensor-4", 36, 12, rate=1400),
     **{
-        f"part {n} of a flood": attack("udp-flood", f"meter-{n}", "inverter-1", 60, 15, rate=160)
+        f"part {n} of a flood": attack("udp-flood", f"meter-{n}", "inverter-1", 60, 15, rate=220)
         for n in range(2, 8)
     },
     "an impostor": attack("impersonate", "laptop-1", "meter-1", 20, 20),

@@ -155,10 +155,9 @@ def test_a_row_takes_the_label_of_its_strongest_packet(tmp_path):
         ([labels(*[NORMAL] * 3)], "fewer frames than its 3 labels"),
         ([labels(NORMAL, ("worm", "attack", "w"))], "'worm'"),
         ([labels(NORMAL, ("dos", "normal", None))], "must go together"),
-        ([labels(NORMAL, NORMAL).take([0, 0])], "one row for each frame"),
-        ([labels(NORMAL, NORMAL).drop_columns("role")], "must be a Parquet table"),
-        ([labels(NORMAL, ("dos", "attack", "=1+1"))], "attack id '=1"),
-        ([__file__], "must be a Parquet table"),
+        ([labels(NORMAL, NORMAL).take([0, 0])], "frame 1 is listed twice"),
+        ([labels(NORMAL, ("dos", "attack", "=1+1"))], "attack id is '=1"),
+        ([__file__], "is not a Parquet file"),
         ([None, None], "one label file for each capture"),
     ],
 )

@@ -57,6 +57,13 @@ def test_without_an_attacker_the_victims_usual_traffic_stays_benign(labelled):
         assert labelled(HEADER + FLOOD.replace("10.0.0.9", "")) == RIGHT
 
 
+@pytest.mark.parametrize(("label", "aside"), [("dos", "benign"), ("probe", "probe")])
+def test_only_a_probe_reaches_past_its_listed_victims(labelled, tmp_path, label, aside):
+    (tmp_path / "day.pcap").write_bytes(pcap(sorted([*packets(), (25.3, udp(9, 3, (7, 7), b""))])))
+    found = labelled(HEADER + FLOOD.replace("dos", label))
+    assert found[aside, "10.0.0.9"] == 1 + FLOOD_FRAMES * (aside == label)
+
+
 @pytest.mark.parametrize("only_attacks", [False, True])
 def test_a_table_of_frames(labelled, only_attacks):
     rows = [
@@ -89,18 +96,20 @@ def test_what_cannot_be_right_is_refused(labelled, text, cause):
 @pytest.mark.xdist_group("dataset")
 @pytest.mark.parametrize("kind", ["mitm", "dos", "replay"])
 def test_times_and_addresses_give_nearly_the_labels_of_provenance(kind, smoke_dataset, tmp_path):
-    run = next(smoke_dataset.glob(f"runs/{kind}-*"))
-    lines = [HEADER]
-    for attack in Manifest.read(run).model_dump()["attacks"]:
-        ips = {each["name"]: each["ip"] for each in attack["devices"]}
-        hosts = (" ".join(ips[name] for name in attack[part]) for part in ("attackers", "victims"))
-        lines.append(f"{attack['start']},{attack['end']},{attack['label']},{','.join(hosts)}\n")
-    (tmp_path / "attacks.csv").write_text("".join(lines))
-    true, told = (
-        gridrange.flows(run / "capture.pcapng", slice_s=1, labels=labels)["label"] != "benign"
-        for labels in (run / "labels.parquet", tmp_path / "attacks.csv")
-    )
-    assert (true & told).sum() >= 0.9 * (true | told).sum() > 0
+    both = either = 0
+    for run in smoke_dataset.glob(f"runs/{kind}-*"):
+        lines = [HEADER]
+        for attack in Manifest.read(run).model_dump()["attacks"]:
+            ips = {each["name"]: each["ip"] for each in attack["devices"]}
+            hosts = (" ".join(map(ips.get, attack[part])) for part in ("attackers", "victims"))
+            lines.append(f"{attack['start']},{attack['end']},{attack['label']},{','.join(hosts)}\n")
+        (tmp_path / "attacks.csv").write_text("".join(lines))
+        true, told = (
+            gridrange.flows(run / "capture.pcapng", slice_s=1, labels=labels)["label"] != "benign"
+            for labels in (run / "labels.parquet", tmp_path / "attacks.csv")
+        )
+        both, either = both + (true & told).sum(), either + (true | told).sum()
+    assert both >= 0.9 * either > 0
 
 
 def test_other_peoples_lists(public_data):
