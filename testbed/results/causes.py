@@ -1,10 +1,11 @@
 """Trace what happened in a run back to the attack whose packets caused it, if one did."""
 
 import socket
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _DISMISSAL_S = 0.2  # from a forged frame to the supplicant's word that it has l
 _SCAN_S = 10  # the longest that a station stays away after one
 _CLOCK_LAG_S = 0.015  # a reading is stamped by the loop's cached time
 _STAMP_S = 0.0011  # a meter's message gives its time to the millisecond
+_STAMP = attrgetter("time")
 _EVERYONE = b"\xff" * 6
 
 
@@ -48,7 +50,7 @@ class Causes:
             self._entries[entry["event"]].append(entry)
         self._states = np.asarray(states).reshape(-1, len(plan.field_devices))
         self._places = {device.name: place for place, device in enumerate(plan.field_devices)}
-        self._stamps: defaultdict[str, list[float]] = defaultdict(list)
+        self._reports: defaultdict[str, list[MeterReport]] = defaultdict(list)
 
     def see(self, time_ns: int, frame: bytes, tag: Tag | None, on_air: bool) -> None:
         """Take account of one frame."""
@@ -62,8 +64,6 @@ class Causes:
     def finish(self) -> None:
         """Call after the last frame."""
         self._pressure.settle()
-        for stamps in self._stamps.values():
-            stamps.sort()
         spans = [(e["attack"], e["device"], e["since"], e["time"]) for e in self.of("given-back")]
         until: dict[str, float] = {}
         for entry in sorted(self.of("left") + self.of("joined"), key=lambda e: -e["time"]):
@@ -94,7 +94,8 @@ class Causes:
             case "command" | "login":
                 return self._data_from(entry["peer"], entry["peer_port"], device, time)
             case "older-reading" | "other-site":
-                return self.authors.messages.author((device.name, entry["stamp"]), time)
+                reports = self._stamped(device, entry["stamp"], 0)
+                found = (self.authors.messages.author(each, time) for each in reports)
             case "poisoned":
                 claim = (socket.inet_aton(entry["address"]), _mac(entry["mac"]))
                 found = (self.authors.bindings.author((*claim, to), time) for to in _macs(device))
@@ -128,11 +129,12 @@ class Causes:
         if device.protocol != "mqtt":
             port, centre = PORTS[device.protocol or ""], self.plan.partner(device)
             return self._data_from(device.ip, port, centre, time - age_s + _CLOCK_LAG_S)
-        stamps, slack_s = self._stamps[device.name], _STAMP_S + 1e-7 * abs(age_s)
-        place = bisect_left(stamps, time - age_s - slack_s)
-        if place < len(stamps) and stamps[place] <= time - age_s + slack_s:
-            return self.authors.messages.author((device.name, stamps[place]), time)
-        return None
+        return _first(
+            self.authors.messages.author(each, time)
+            for each in self._stamped(device, time - age_s, _STAMP_S + 1e-7 * abs(age_s))
+            # Two senders can give their reports the same stamp.
+            if np.allclose(each.reading, row["reported"], equal_nan=True)
+        )
 
     def held_up(self, attack: int, device: Device, times: NDArray[Any]) -> NDArray[np.bool_]:
         """Whether an attack's packets were enough to stop a reading due at each time."""
@@ -164,12 +166,17 @@ class Causes:
                 return self.author_of_reading(device, row)
         return None
 
-    def _report_in(self, body: bytes) -> tuple[str, float] | None:
+    def _stamped(self, meter: Device, stamp: float, slack_s: float) -> list[MeterReport]:
+        reports = self._reports[meter.name]
+        first = bisect_left(reports, stamp - slack_s, key=_STAMP)
+        return reports[first : bisect_right(reports, stamp + slack_s, key=_STAMP)]
+
+    def _report_in(self, body: bytes) -> MeterReport | None:
         with suppress(ValueError):
             report = MeterReport.decode(body)
             if report.meter in self._places and np.isfinite(report.time):
-                self._stamps[report.meter].append(report.time)
-                return report.meter, report.time
+                insort(self._reports[report.meter], report, key=_STAMP)
+                return report
         return None
 
 

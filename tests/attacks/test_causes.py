@@ -6,9 +6,11 @@ import pytest
 import yaml
 
 from gridrange.production import produce
+from powergrid.telemetry import MeterReport, Reading
 from testbed.engines.readiness import Choice
 from testbed.planning.planner import make_plan
 from testbed.planning.scenario import load_scenario
+from testbed.results.causes import Causes
 from testbed.results.spool import Spool
 from testbed.results.states import due_readings
 from testbed.world.states import STATE
@@ -114,6 +116,19 @@ def test_only_the_attacks_that_do_harm_succeed(warp, tmp_path):
     assert evidence["tampering"]["tap_moves"] > 0
     scan = evidence["a short scan"]
     assert 0 < scan["devices_answering"] <= scan["answers"] <= 17
+
+
+def test_reports_with_one_stamp_keep_their_own_authors():
+    plan = make_plan(load_scenario("benign"), "benign", seed=1, size=24)
+    causes = Causes(plan, 0, [], np.zeros(0, STATE))
+    readings = [Reading(1, power, 0.1, 0) for power in (0.01, 1.7, 2.2)]
+    for number, reading in enumerate(readings[:2]):
+        key = causes.authors.identify(MeterReport("meter-1", "street", 9.5, reading).encode())
+        causes.authors.messages.hand_over(key, 9_600_000_000, number)
+    rows = np.zeros(3, STATE)
+    rows["time"], rows["reported_age_s"], rows["reported"] = 10, 0.5, readings
+    meter = plan.by_name["meter-1"]
+    assert [causes.author_of_reading(meter, row) for row in rows] == [0, 1, None]
 
 
 @pytest.mark.parametrize("period_s", [0.1, 0.9, 1.1, 5])
