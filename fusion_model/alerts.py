@@ -18,6 +18,10 @@ from fusion_model.progress import Say, silently
 
 FORMAT_VERSION: Final = 1
 Status = Literal["new", "update", "closed"]
+_MALFORMED: Final = (
+    *(ValueError, LookupError, TypeError, AttributeError),
+    *(OverflowError, RecursionError),
+)
 
 
 class _Signature(NamedTuple):
@@ -164,7 +168,7 @@ def read_lines(
         try:
             if line.strip() and (alert := alert_of(line)):
                 alerts.append(alert)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except _MALFORMED as error:
             is_json = line.startswith("{") and isinstance(error, json.JSONDecodeError)
             if not line.endswith("\n") and (is_json or (alerts and "\t" in line)):
                 warn(f"{path}, line {number}, is cut short, and was passed over")

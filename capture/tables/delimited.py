@@ -28,6 +28,8 @@ _SEPARATORS: Final = ",;\t|"
 _EMPTY_OR_COMMENT: Final = rf'^([%#]|[{_SEPARATORS} "\r\x1a]*$)'
 _SPREADSHEET_ERROR: Final = rf"^#[^\sa-z,;|]*[{_SEPARATORS}]"
 """A first cell such as #N/A or #REF! is a spreadsheet's, and its row is data."""
+_OPENED: Final = re.compile(rf'(^|[{_SEPARATORS}])"([^"]|"")*$')
+_CLOSED: Final = re.compile(rf'([^"]|"")*"([{_SEPARATORS}]|\r?$)')
 _NEWLINE: Final = pa.scalar("\n", pa.large_string())
 _RAGGED: Final = re.compile(r"Row #(\d+): Expected \d+ columns, got (\d+)")
 
@@ -61,7 +63,7 @@ def read_table(
 
     If none does, the message is the file's name and `lack`.
     """
-    text = pc.split_pattern(pa.scalar(_text(path), pa.large_string()), "\n").values
+    text = _rows(_text(path))
     empty, erring = (
         pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
         for pattern in (_EMPTY_OR_COMMENT, _SPREADSHEET_ERROR)
@@ -107,6 +109,20 @@ def _text(path: Path) -> str:
     if "\0" in text[:4096]:
         raise UserError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
     return text if "\n" in text else text.replace("\r", "\n")
+
+
+def _rows(text: str) -> pa.Array:
+    """A row with a line break in a quoted cell goes on its first line, and its others are empty."""
+    lines = pc.split_pattern(pa.scalar(text, pa.large_string()), "\n").values
+    odd = np.flatnonzero(pc.count_substring(lines, '"').to_numpy() % 2) if '"' in text else []
+    if not len(odd):
+        return lines
+    rows = lines.to_pylist()
+    for first, last in zip(odd[::2], odd[1::2], strict=False):
+        if _OPENED.search(rows[first]) and _CLOSED.match(rows[last]):
+            joined = " ".join(each.rstrip("\r") for each in rows[first : last + 1])
+            rows[first : last + 1] = [joined, *[""] * (last - first)]
+    return pa.array(rows, pa.large_string())
 
 
 def _is_attribute(line: str) -> bool:

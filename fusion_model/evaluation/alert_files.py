@@ -35,7 +35,7 @@ class _Reader:
         self._fields: list[str] = []
 
     def alert_of(self, line: str) -> Alert | None:
-        line = line.rstrip("\r\n")
+        line = line.rstrip(" \r\n")
         if line.startswith("#"):
             self._read_directive(line)
             return None

@@ -96,6 +96,7 @@ SNORT = {"timestamp": "01/15-09:00:22.000000", "src_ap": "10.0.0.9:1025", "rule"
     "text",
     [
         ZEEK,
+        ZEEK.replace("\n", " \r\n"),
         json.dumps({"ts": "2027-01-15T08:00:22.000000Z", "note": "A::B", "id.orig_h": "10.0.0.9"}),
         json.dumps(SNORT),
         json.dumps(SNORT | {"seconds": TIME}),
@@ -108,6 +109,11 @@ def test_zeeks_notices_and_snorts_alerts(scored, text):
 def test_snorts_time_needs_its_zone(scored):
     with pytest.raises(UserError, match="--zone"):
         scored(json.dumps(SNORT))
+
+
+def test_an_endless_time_is_refused_by_its_line(scored):
+    with pytest.raises(UserError, match="line 1, is not"):
+        scored(json.dumps(SNORT | {"seconds": float("inf")}))
 
 
 UNSW_FULL = (

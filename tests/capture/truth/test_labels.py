@@ -42,6 +42,7 @@ RIGHT = {("benign", "10.0.0.1"): 2, ("dos", "10.0.0.9"): FLOOD_FRAMES}
     "text",
     [
         HEADER + FLOOD,
+        "notes," + HEADER + '"with ""hping3"",\n\n# from the bench",' + FLOOD,
         HEADER + "1700000020,1700000030.5,SYN flood,02-00-00-00-00-09,\n",
         HEADER + "14 Nov 2023 23:13:40 CET,14 Nov 2023 23:13:50 CET,DoS,10.0.0.8/29,\n",
         "\ufeffLab log\r\n\r\nAttack type;Date;Start time;End time;Time zone;Source IP\r\n"
@@ -78,6 +79,7 @@ def test_a_table_of_frames(labelled, only_attacks):
     ("text", "cause"),
     [
         (HEADER + FLOOD.replace("Z", ""), "line 2: the start .* has no time zone"),
+        (f'notes,{HEADER}"a\nb",{FLOOD},{FLOOD.replace("Z", "")}', "line 4: the start"),
         (HEADER + FLOOD.replace("T22", "T21"), "matches no packet.*check the date and the time"),
         (HEADER + FLOOD.replace("0.0.9,10.0.0.2", "0.0.77,"), "matches no packet of 10.0.0.77"),
         (HEADER + FLOOD.replace("10.0.0.9", "kali"), "'kali' is not an IP address"),
