@@ -139,6 +139,7 @@ def _add_segment(state: State, flow: Flow, packet: Packet, way: int, data: Bytes
         start = sequence - packet.gap_bytes
         from_opening = side.sent_syn and ahead(start, side.first_sequence) == 1
         _restart(half.stream, start, not from_opening)
+        half.stream.is_excused &= not side.sent_syn  # Nothing was missed: it was turned away.
         half.is_started, half.hole_end = True, start
         half.hole_start = start if side.sent_syn else start - MOST_EARLY_BYTES
     lead = ahead(sequence, half.stream.next)
