@@ -98,7 +98,8 @@ def _read_message(state: State, flow: Flow, way: int, data: Bytes) -> None:
     if message.sent_by and not connection.has_roles:
         connection.server = way if message.sent_by == SERVER else 1 - way
         connection.has_roles = True
-    count_message(state, flow)
+    if state.with_rows:
+        count_message(state, flow)
     if reader.readings.wants_mentions and envelope.origin in (IN_ORDER, LATE):
         _mention(reader, way)
 

@@ -8,7 +8,8 @@ import numpy as np
 from capture.compiled.jit import Bytes, compiled, decimal, fingerprint, inlined, mix, put, view
 from capture.compiled.records import Int32, Record
 
-BATCH_READINGS, MOST_READINGS = 1 << 18, 1 << 20
+# Columns that are a power of two apart would push each other out of the processor's cache.
+BATCH_READINGS, MOST_READINGS = 1 << 18, 1_050_000
 BATCH_WORDS, MOST_WORDS = 1 << 15, 1 << 17
 BATCH_MENTIONS, MOST_MENTIONS = 1 << 15, 1 << 17
 BATCH_TEXT, MOST_TEXT = 2 << 20, 8 << 20

@@ -134,6 +134,8 @@ def digest_packet(state: State, flow: Flow, packet: Packet, frame: Bytes, way: i
     packet.segment_key = mix(flow.connection.serial << 1 | way, place)
     expect(state.segments, packet.segment_key)
     packet.content = fingerprint(frame, packet.payload_at, packet.payload_end)
+    if not state.with_rows:
+        return
     if packet.payload_bytes:
         packet.payload_key = mix(packet.content, packet.key.ends[1].host)
         expect(state.payloads, packet.payload_key)
@@ -151,15 +153,16 @@ def watch_repetition(state: State, flow: Flow, packet: Packet, frame: Bytes, way
         key.wifi_type == WIFI_CONTROL or packet.wifi_flags & WIFI_RETRY
     ):
         return  # Like ARP, these repeat by nature.
-    _watch_frame(state, flow.signals, packet)
+    if state.with_rows:
+        _watch_frame(state, flow.signals, packet)
     if key.protocol == NO_PROTOCOL:
         return
-    if key.protocol == TCP:
+    if key.protocol == TCP and state.with_rows:
         _watch_tcp(flow, packet, frame, way)
     if packet.keep_alive or is_unspecified(key.ends[0]):
         return
     _watch_segment(state, flow, packet)
-    if packet.payload_bytes and not packet.relayed and not packet.retransmitted:
+    if state.with_rows and packet.payload_bytes and not (packet.relayed or packet.retransmitted):
         _watch_response(flow, packet, way)
         if packet.payload_end - packet.payload_at >= _SHORTEST_PAYLOAD:
             _watch_payload(state, flow, packet)

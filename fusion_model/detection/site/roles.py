@@ -55,6 +55,9 @@ class Roles:
             if fact.who not in NOBODY:
                 self.macs[fact.who].add(fact.what)
                 self.ips[fact.what].add(fact.who)
+        self._gateways = {
+            mac for mac, ips in self.ips.items() if sum(":" not in ip for ip in ips) > 1
+        }
         self.clients: dict[tuple[str, str], set[str]] = defaultdict(set)
         self.uses: dict[str, set[str]] = defaultdict(set)
         for fact, _ in profile.of("conversation"):
@@ -92,7 +95,7 @@ class Roles:
 
     def is_gateway(self, mac: str) -> bool:
         """Whether a MAC address says nothing of which host sent a packet."""
-        return mac in NOBODY or sum(":" not in ip for ip in self.ips.get(mac, ())) > 1
+        return mac in NOBODY or mac in self._gateways
 
     def is_common(self, server: str, service: str) -> bool:
         """Whether this is a service that any host may turn to."""
