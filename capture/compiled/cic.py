@@ -66,6 +66,9 @@ def count_packet(state: State, flow: Flow, packet: Packet, direction: int) -> No
     """Add a packet to the flow's row, before the connection's `last` moves on to it."""
     tally, time = flow.tally, packet.time
     way = tally.ways[direction]
+    if not state.with_rows:
+        tally.packets += 1
+        return
     if tally.packets:
         gap = time - flow.connection.last
         _add(tally.gaps, float(gap))

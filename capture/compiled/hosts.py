@@ -164,6 +164,8 @@ def watch_hosts(state: State, flow: Flow, packet: Packet, way: int, is_new: bool
     source, destination = (receiver, sender) if way else (sender, receiver)
     sender.first_sent = sender.first_sent if sender.first_sent else now
     _watch_link(state, flow, packet, way, sender, receiver)
+    if not state.with_rows:  # Readings need only what tells a router from a relay.
+        return
 
     seconds = now / SECOND
     sent = add_to_rate(sender.sent, seconds, 1)

@@ -114,7 +114,9 @@ def _text(path: Path) -> str:
 def _rows(text: str) -> pa.Array:
     """A row with a line break in a quoted cell goes on its first line, and its others are empty."""
     lines = pc.split_pattern(pa.scalar(text, pa.large_string()), "\n").values
-    odd = np.flatnonzero(pc.count_substring(lines, '"').to_numpy() % 2) if '"' in text else []
+    if '"' not in text:
+        return lines
+    odd = np.flatnonzero(pc.count_substring(lines, '"').to_numpy() % 2)
     if not len(odd):
         return lines
     rows = lines.to_pylist()

@@ -3,15 +3,15 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from capture.errors import UserError
 from capture.flows import MAX_FLOWS
+from capture.flows.ahead import one_ahead
 from capture.flows.stream import FlowStream
 from capture.output import check_ending, growing_file
 from capture.paths import File, Files, several
@@ -24,7 +24,6 @@ from fusion_model.progress import Say, silently
 from gridrange.planned import planned_for
 from gridrange.wiring import read_wiring
 
-_Item = TypeVar("_Item")
 BATCH_ROWS = 2048  # Larger batches are hardly faster, and take about 50 MB more.
 
 
@@ -102,7 +101,7 @@ def detect(
 
         batches: Iterator[Any] = ((batch, stream.complete_until_ns / 1e9) for batch in stream)
         if not live:
-            batches = _one_ahead(batches, stack.enter_context(ThreadPoolExecutor(1)))
+            batches = stack.enter_context(one_ahead(batches))
         try:
             for number, (batch, clock_s) in enumerate(batches):
                 if listener and not number:
@@ -121,14 +120,6 @@ def detect(
             listener.warnings if listener else []
         )
     return Detection(summary.packets, summary.flows, dropped, raised, warnings, drift)
-
-
-def _one_ahead(items: Iterator[_Item], thread: ThreadPoolExecutor) -> Iterator[_Item]:
-    """Make each item on another core while the one before it is used."""
-    coming = thread.submit(next, items, None)
-    while (item := coming.result()) is not None:
-        coming = thread.submit(next, items, None)
-        yield item
 
 
 def _opened(path: str, stop: Event, stack: ExitStack) -> Pipe | str:

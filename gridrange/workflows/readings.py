@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, overload
@@ -10,6 +11,7 @@ from typing import IO, TYPE_CHECKING, overload
 import pyarrow as pa
 
 from capture.errors import UserError
+from capture.flows.ahead import one_ahead
 from capture.flows.readings import READINGS
 from capture.flows.stream import FlowStream, Progress
 from capture.output import check_not_inputs, whole_file
@@ -102,13 +104,17 @@ class _Tables:
         self.schema = pa.schema([*READINGS, *(_MEANINGS if self._index else [])])
 
     def __iter__(self) -> Iterator[pa.Table]:
-        for batch in filter(len, self._stream):
-            table = pa.Table.from_batches([batch])
-            self._count += len(table)
-            if self._index:
-                table = self._index.annotate(table)
-                self._known += len(table) - table["element"].null_count
-            yield table
+        batches = filter(len, self._stream)
+        with one_ahead(batches) if self._stream.size else nullcontext(batches) as coming:
+            yield from map(self._table, coming)
+
+    def _table(self, batch: pa.RecordBatch) -> pa.Table:
+        table = pa.Table.from_batches([batch])
+        self._count += len(table)
+        if self._index:
+            table = self._index.annotate(table)
+            self._known += len(table) - table["element"].null_count
+        return table
 
     @property
     def summary(self) -> Readings:
