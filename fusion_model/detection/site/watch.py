@@ -26,6 +26,9 @@ from fusion_model.models.profile import MOST_FACTS, Fact, Kind, Profile
 
 _MOST_A_SENDER, _MOST_A_SECOND = 16, 256
 """Departures of one kind that are looked at in one second. A flood has thousands, all alike."""
+_MOST_MILD_A_SECOND: Final = 16
+"""Known hosts that are served, or that garble a message. A site with more does so all day, and
+they must not crowd out a command, a search or a stranger."""
 _UNKNOWN, _ANY = (math.inf, -math.inf), (-math.inf, math.inf)
 _ORDERS: Final = ("write", "disrupt")
 _SERVED: Final = ("S1", "S2", "S3", "SF", "RSTO", "RSTR", "OTH")
@@ -54,6 +57,7 @@ class Watch:
                 known = self._bounds.setdefault(fact.kind, {})
                 known[key_of(fact)] = departures.bounds(fact, habit)
         self._regular_senders = pa.array({who for who, _ in self._roles.regular}, pa.string())
+        self._hosts = pa.array(self._roles.hosts, pa.string())
         self._suspicion = Suspicion()
         self._silence: Silence | None = None
 
@@ -81,7 +85,7 @@ class Watch:
         called, number = np.array(verdicts.classes)[verdicts.predicted], table.numbers.line
         calls = (called == "dos") & (number("syn_packets") > 0) & (number("fwd_bytes") == 0)
         rows = table.rows.select(["src_ip", "dst_ip", "conflicting_mac"])
-        masters = pc.is_in(rows["src_ip"], self._regular_senders).to_numpy(zero_copy_only=False)
+        masters = _are_among(rows["src_ip"], self._regular_senders)
         places, flagged = np.flatnonzero(calls & masters), verdicts.flagged.copy()
         for place, row in zip(places, rows.take(places).to_pylist(), strict=True):
             is_usual = (row["src_ip"], row["dst_ip"]) in self._roles.regular
@@ -120,7 +124,9 @@ class Watch:
             ]
         if not beyond.any():
             return
-        chosen = _first_few(table, facts, np.flatnonzero(beyond))
+        chosen = np.flatnonzero(beyond)
+        is_mild = self._are_mild(table, facts, chosen) & (low > high)[chosen]
+        chosen = _first_few(table, facts, chosen, is_mild)
         rows = facts.rows[chosen]
         found = table.rows.select([*FLOW_COLUMNS, "flag"]).take(rows).to_pylist()
         messages, answers = (
@@ -141,6 +147,19 @@ class Watch:
             if departure and not self._is_planned(fact, time):
                 key = (fact, time) if departure.deed == "rate" else fact
                 yield Deed(time, key, departure, *self._parties(fact, row), flow_of(row))
+
+    def _are_mild(
+        self, table: Table, facts: Facts, sightings: NDArray[np.intp]
+    ) -> NDArray[np.bool_]:
+        rows = facts.rows[sightings]
+        if facts.kind == "function":
+            mild = table.numbers.line("grid_messages")[rows] == 0
+        elif facts.kind == "conversation":
+            mild = _are_among(table.rows["flag"].take(rows), pa.array(_SERVED))
+            mild = mild & (table.numbers.line("bwd_packets")[rows] > 0)
+        else:
+            return np.zeros(len(rows), bool)
+        return np.asarray(mild & _are_among(table.rows["src_ip"].take(rows), self._hosts))
 
     def _weigh(self, fact: Fact, amount: float, context: Context) -> Departure | None:
         if self._needs_a_plan(fact):
@@ -184,15 +203,22 @@ class Watch:
         )
 
 
-def _first_few(table: Table, facts: Facts, sightings: NDArray[np.intp]) -> NDArray[np.intp]:
+def _are_among(column: pa.ChunkedArray, words: pa.Array) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(column, words))
+
+
+def _first_few(
+    table: Table, facts: Facts, sightings: NDArray[np.intp], is_mild: NDArray[np.bool_]
+) -> NDArray[np.intp]:
     """One sighting of each fact in each second, and no more than the limits."""
-    seconds = facts.seconds - facts.seconds.min()
-    cells = facts.codes[sightings] << 32 | seconds[sightings]
-    sightings = sightings[np.sort(np.unique(cells, return_index=True)[1])]
-    macs = table.rows["src_mac"].take(facts.rows[sightings]).fill_null("").combine_chunks()
+    seconds = facts.seconds[sightings] - facts.seconds.min()
+    kept = np.sort(np.unique(facts.codes[sightings] << 32 | seconds, return_index=True)[1])
+    macs = table.rows["src_mac"].take(facts.rows[sightings[kept]]).fill_null("").combine_chunks()
     senders = np.asarray(macs.dictionary_encode().indices).astype(np.int64)
-    sightings = sightings[_turns(senders << 32 | seconds[sightings]) < _MOST_A_SENDER]
-    return sightings[_turns(seconds[sightings]) < _MOST_A_SECOND]
+    queues = seconds << 1 | is_mild
+    kept = kept[_turns(senders << 32 | queues[kept]) < _MOST_A_SENDER]
+    most = np.where(is_mild[kept], _MOST_MILD_A_SECOND, _MOST_A_SECOND)
+    return sightings[kept[_turns(queues[kept]) < most]]
 
 
 def _turns(groups: NDArray[np.int64]) -> NDArray[np.intp]:
