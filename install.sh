@@ -37,7 +37,7 @@ done
 [[ $(uname -m) == x86_64 ]] || warp=""
 venv=${GRIDRANGE_VENV:-$PWD/.venv}
 
-packages=(python3-venv iproute2 iw hostapd wpasupplicant mosquitto dnsmasq-base procps util-linux tzdata)
+packages=(python3-venv iproute2 nftables iw hostapd wpasupplicant mosquitto dnsmasq-base procps util-linux tzdata)
 if [[ $warp ]]; then packages+=(gcc libc6-dev make flex bison bc libelf-dev xz-utils); fi
 if [[ $extras =~ train|federated|all|dev ]]; then packages+=(libgomp1); fi
 if [[ $extras =~ dev ]]; then packages+=(tshark git chromium openssl); fi

@@ -23,22 +23,29 @@ def pass_on(foothold: Foothold) -> Forward:
 async def intercept(foothold: Foothold, interval_s: float, forward: Forward) -> None:
     """Hand `forward` each diverted frame, addressed to its true receiver, until the time is up."""
     own = foothold.mac(foothold.device)
-    pairs = [(victim, foothold.partner(victim)) for victim in foothold.victims]
-    pairs += [(partner, victim) for victim, partner in pairs]
-    macs = {device.ip: foothold.mac(device) for device, _ in pairs}
-    diverted = {(sender.ip, receiver.ip) for sender, receiver in pairs}
+    # In another zone, the partner is reached through a router, which is deceived in its place.
+    macs = {victim.ip: foothold.mac(victim) for victim in foothold.victims}
+    pairs, diverted = set(), dict[tuple[str, str], bytes]()
+    for victim in foothold.victims:
+        partner = foothold.partner(victim)
+        near = foothold.next_hop(victim, partner)
+        macs[near] = foothold.mac(partner)
+        pairs |= {(victim.ip, near), (near, victim.ip)}
+        for far in [partner] if near == partner.ip else foothold.devices:
+            if foothold.next_hop(victim, far) == near:
+                diverted |= {(victim.ip, far.ip): macs[near], (far.ip, victim.ip): macs[victim.ip]}
 
     def announcements(truthful: bool) -> list[bytes]:
         return [
             arp("is-at", sender=own, to=macs[a], claim=(b, macs[b] if truthful else own), target=a)
-            for a, b in sorted(diverted)
+            for a, b in sorted(pairs)
         ]
 
     async def relay() -> None:
         async for frame in foothold.frames():
             if frame[:6] == own and (ends := addresses(frame)) in diverted:
                 assert ends
-                forward(macs[ends[1]] + own + frame[12:])
+                forward(diverted[ends] + own + frame[12:])
 
     async with asyncio.TaskGroup() as group:
         relaying = group.create_task(relay())

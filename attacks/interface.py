@@ -20,6 +20,10 @@ from powergrid.telemetry import MeterReport, Reading
 
 MAX_RATE = 5000
 Rate = Annotated[float, Field(gt=0, le=MAX_RATE, description="Packets or requests a second.")]
+RADIO_DISTANCE_M = 20
+Distance = Annotated[
+    float, Field(ge=1, le=2000, description="Metres from the attacker's radio to the first victim.")
+]
 
 
 class Device(Protocol):
@@ -91,7 +95,10 @@ class Foothold(Protocol):
     """What the attack wants on record. It joins the evidence, but cannot prove success."""
 
     def mac(self, device: Device) -> bytes:
-        """A device's hardware address."""
+        """A device's hardware address. For one in another zone, it is the router's."""
+
+    def next_hop(self, sender: Device, receiver: Device) -> str:
+        """The address that the sender looks up to reach the receiver: its own, or a router's."""
 
     def partner(self, device: Device) -> Device:
         """The host that a field device reports to."""
@@ -138,14 +145,20 @@ class Foothold(Protocol):
     def take_over(self) -> AbstractContextManager[None]:
         """Stop this meter's own reports, so that the attack can make them instead."""
 
+    def station(self, victim: Device) -> bytes:
+        """A station's address on the air, whatever its zone."""
+
     def bssid(self, victim: Device) -> bytes:
         """The address of a station's access point."""
 
     def inject(self, frame: bytes) -> None:
         """Transmit an 802.11 frame on the first victim's channel."""
 
+    def jam(self, seconds: float) -> None:
+        """Fill that channel with one frame of junk, up to 12 ms long, whoever else is sending."""
+
     def rogue_access_point(self) -> AbstractAsyncContextManager[RogueRadio]:
-        """Offer the grid's own network, louder, on the first victim's channel."""
+        """Offer the grid's own network, at 20 dBm, on the first victim's channel."""
 
 
 class Deliveries(NamedTuple):
@@ -208,6 +221,11 @@ class Attack(BaseModel, ABC):
     from_victim: ClassVar[bool] = False
     """Whether it runs on its victims, having compromised them."""
     needs_radio: ClassVar[bool] = False
+    """Its radio stands `distance_m` from the first victim, if it has a parameter of that name."""
+    needs_access_point: ClassVar[bool] = False
+    """Whether its victims must stay with one access point, as moving stations and meshes do not."""
+    is_local: ClassVar[bool] = False
+    """Whether it must be in its victims' zone, because a router would not pass it on."""
 
     @staticmethod
     def can_target(device: Device) -> bool:

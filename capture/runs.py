@@ -11,7 +11,7 @@ CAPTURE, AIR = "capture.pcapng", "air.pcapng"
 LABELS, AIR_LABELS = "labels.parquet", "air-labels.parquet"
 FLOWS, GRID, ALERTS = "flows.parquet", "grid.parquet", "alerts.jsonl"
 WIRING, REPORT, MANIFEST = "wiring.json", "report.html", "manifest.json"
-JOURNAL, PLANNED = "journal.jsonl", "planned.csv"
+JOURNAL, PLANNED, PROGRAMS = "journal.jsonl", "planned.csv", "programs.log"
 
 
 class DeviceRecord(BaseModel):
@@ -57,6 +57,7 @@ class Manifest(Stored):
         REPORT,
         JOURNAL,
         PLANNED,
+        PROGRAMS,
     )
 
     scenario: str

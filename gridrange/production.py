@@ -31,12 +31,14 @@ def produce(
     listener: Listener = lambda _name, _chunk: None,
     progress: Report = silent,
     check: Callable[[], None] = lambda: None,
+    *,
+    shell: bool = False,
 ) -> runs.Manifest:
     """Fill an empty `folder`. The caller adds what it likes, and then writes the manifest."""
     began = time.monotonic()
     source.folder.mkdir()
     progress("Starting the grid", None)
-    outcome = emulate(plan, choice, source, listener, check)
+    outcome = emulate(plan, choice, source, listener, check, shell=shell)
     progress("Labelling packets", None)
     attacks = write_results(plan, outcome, source, folder)
     shutil.rmtree(source.folder)

@@ -55,6 +55,7 @@ def verdict(attack: AttackRecord, manifest: Manifest) -> str:
 def alert_line(alert: Alert, plan: Plan) -> str:
     """An alert, with the grid's names for the addresses that the detector saw."""
     names = {bridge.mac: bridge.name for bridge in plan.bridges}
+    names |= {key: r.name for r in plan.routers for p in r.ports for key in (p.ip, p.mac)}
     names |= {key: d.name for d in plan.devices for key in (d.ip, d.mac, d.spare_mac)}
     where = _some(list(dict.fromkeys(names.get(address, address) for address in alert.addresses)))
     why = "; ".join(alert.reasons)

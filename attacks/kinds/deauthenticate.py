@@ -2,7 +2,16 @@
 
 from attacks.effects import caused, starved
 from attacks.frames import deauthentication
-from attacks.interface import Attack, Device, Effect, Foothold, Observations, Rate
+from attacks.interface import (
+    RADIO_DISTANCE_M,
+    Attack,
+    Device,
+    Distance,
+    Effect,
+    Foothold,
+    Observations,
+    Rate,
+)
 
 
 class Deauthenticate(Attack):
@@ -10,16 +19,20 @@ class Deauthenticate(Attack):
 
     label = "dos"
     technique = "T1695.003"
-    needs_radio = True
+    needs_radio = needs_access_point = True
 
     rate: Rate = 10
+    distance_m: Distance = RADIO_DISTANCE_M
 
     @staticmethod
     def can_target(device: Device) -> bool:
         return device.wireless
 
     async def run(self, foothold: Foothold) -> None:
-        frames = [deauthentication(foothold.mac(v), foothold.bssid(v)) for v in foothold.victims]
+        frames = [
+            deauthentication(foothold.station(victim), foothold.bssid(victim))
+            for victim in foothold.victims
+        ]
         async for count in foothold.ticks(self.rate):
             foothold.inject(frames[count % len(frames)])
 

@@ -10,6 +10,7 @@ class HostScan(Attack):
 
     label = "probe"
     technique = "T0846"
+    is_local = True
     victims = 0
 
     rate: Rate = 20

@@ -14,6 +14,7 @@ class Obstruct(Attack):
 
     label = "mitm"
     technique = "T0830"
+    is_local = True
 
     drop: float = Field(0.7, ge=0, le=1, description="The share of frames that are discarded.")
     delay: float = Field(0, ge=0, le=1.5, description="Seconds for which each frame is held.")

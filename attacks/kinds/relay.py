@@ -10,6 +10,7 @@ class Relay(Attack):
 
     label = "mitm"
     technique = "T0830"
+    is_local = True
 
     poison_interval: PoisonInterval = 1.5
 

@@ -4,17 +4,23 @@ import asyncio
 
 from attacks.effects import caused, delivery, names
 from attacks.frames import deauthentication
-from attacks.interface import Attack, Device, Effect, Foothold, Observations, RogueRadio
+from attacks.interface import Attack, Device, Distance, Effect, Foothold, Observations, RogueRadio
 
 _KICKS_PER_S = 0.3
 
 
 class RogueAccessPoint(Attack):
-    """Offer the grid's own network with a stolen key, knock the victim off, and bridge it."""
+    """Offer the grid's own network with a stolen key, knock the victim off, and bridge it.
+
+    The victim comes back to whichever it hears better, so this works only from near enough.
+    """
 
     label = "mitm"
     technique = "T0860"
-    needs_radio = True
+    needs_radio = needs_access_point = True
+    is_local = True
+
+    distance_m: Distance = 5
 
     @staticmethod
     def can_target(device: Device) -> bool:

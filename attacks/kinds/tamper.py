@@ -19,6 +19,7 @@ class Tamper(Attack):
 
     label = "mitm"
     technique = "T0830"
+    is_local = True
 
     quantity: Literal["voltage_pu", "power_kw"] = "voltage_pu"
     scale: float = Field(0.92, ge=0, le=3, description="What the quantity is multiplied by.")

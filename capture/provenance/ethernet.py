@@ -16,6 +16,7 @@ _SYN, _RST, _ACK = 0x02, 0x04, 0x10
 _MQTT_PORT = (1883).to_bytes(2, "big")
 _MESSAGE_BODY = re.compile(rb'\{\s*"[^{}]*\}')
 _LONGEST_BODY = 4096
+_HOST_BITS = 10
 
 _ANSWER_NS = 2 * SECOND_NS
 # The kernel confirms a neighbour five seconds after using it, with up to three probes.
@@ -48,6 +49,10 @@ def _connection(packet: bytes) -> tuple[Connection, bytes]:
     return (protocol, packet[12:16], ports[0], packet[16:20], ports[1]), rest
 
 
+def _same_subnet(one: bytes, other: bytes) -> bool:
+    return (int.from_bytes(one) ^ int.from_bytes(other)) >> _HOST_BITS == 0
+
+
 def _reverse(connection: Connection) -> Connection:
     protocol, source, source_port, target, target_port = connection
     return protocol, target, target_port, source, source_port
@@ -61,7 +66,16 @@ def _answer(tag: Tag) -> Tag:
 class EthernetTracer:
     """Tags the sensor's frames, which it must be given in order."""
 
-    def __init__(self, origins: Origins, contacts: Iterable[Contact], authors: Authors) -> None:
+    def __init__(
+        self,
+        origins: Origins,
+        contacts: Iterable[Contact],
+        authors: Authors,
+        routers: dict[bytes, bytes],
+    ) -> None:
+        """`routers` has the IP address of each router's leg, by its hardware address."""
+        self._routers = routers
+        self._routed: dict[bytes, tuple[int, Tag | None]] = {}
         self._origins = origins
         self._authors = authors
         self._contacts = deque(sorted(contacts))
@@ -93,25 +107,63 @@ class EthernetTracer:
                     self._authors.bindings.hand_over(claim, time_ns, tag.attack)
                 return self._arp(time_ns, frame[14:], tag)
             if frame[12:14] == _IPV4:
+                if self._routers:
+                    return self._among_routers(time_ns, frame, tag)
                 return self._ipv4(time_ns, frame[14:], tag)
         return tag
+
+    def peek(self, time_ns: int, frame: bytes) -> Tag | None:
+        """The part of an unmarked frame that never arrived, and so caused nothing."""
+        with suppress(IndexError):
+            if frame[12:14] == _ARP:
+                return self._arp_cause(time_ns, frame[14:])
+            if frame[12:14] == _IPV4:
+                connection, rest = _connection(frame[14:])
+                if connection[0] == _ICMP and rest[0] not in _ICMP_ECHOES:
+                    quoted = self._opened.get(_connection(rest[8:])[0])
+                    return _answer(quoted.tag) if quoted else None
+                note = self._opened.get(connection)
+                return note.tag if note else None
+        return None
+
+    def _among_routers(self, now: int, frame: bytes, marked: Tag | None) -> Tag | None:
+        """A router's copy of a packet has the same part, and causes nothing anew but look-ups."""
+        packet = frame[18:22] + frame[23:24] + frame_key(frame)[26:]  # without its hops left
+        source, target = frame[26:30], frame[30:34]
+        if not marked and frame[6:12] in self._routers and packet in self._routed:
+            tag = self._routed[packet][1]
+            self._note_pair(now, self._routers[frame[6:12]], target, tag)
+        else:
+            tag = self._ipv4(now, frame[14:], marked)
+        if frame[:6] in self._routers:
+            self._routed[packet] = (now, tag)
+            self._note_pair(now, source, self._routers[frame[:6]], tag)
+            for leg in self._routers.values():  # a look-up comes before the copy that needs it
+                if _same_subnet(leg, target):
+                    self._note_pair(now, leg, target, tag)
+        return tag
+
+    def _arp_cause(self, now: int, message: bytes) -> Tag | None:
+        sender, target = message[14:18], message[24:28]
+        if message[7] == 2:
+            question = self._questions.get((target, sender))
+            is_fresh = question and now - question.time_ns < _ANSWER_NS
+            return _answer(question.tag) if question and is_fresh else None
+        # A look-up is the attack's doing only if these two hosts have no other business.
+        cause = self._attack_pairs.get((sender, target))
+        last_normal_ns = self._normal_pairs.get((sender, target), (-_MEMORY_NS,))[0]
+        if cause and now - cause.time_ns < _NEIGHBOUR_NS < now - last_normal_ns:
+            return cause.tag
+        return None
 
     def _arp(self, now: int, message: bytes, tag: Tag | None) -> Tag | None:
         sender, target = message[14:18], message[24:28]
         if message[7] == 2:
-            question = None if tag else self._questions.pop((target, sender), None)
-            return (
-                _answer(question.tag) if question and now - question.time_ns < _ANSWER_NS else tag
-            )
-        # A look-up is the attack's doing only if these two hosts have no other business.
-        cause = self._attack_pairs.get((sender, target))
-        if (
-            tag is None
-            and cause
-            and now - cause.time_ns < _NEIGHBOUR_NS
-            and now - self._normal_pairs.get((sender, target), (-_MEMORY_NS,))[0] > _NEIGHBOUR_NS
-        ):
-            tag = cause.tag
+            if tag is None:
+                tag = self._arp_cause(now, message)
+                self._questions.pop((target, sender), None)
+            return tag
+        tag = tag or self._arp_cause(now, message)
         if tag and tag.role != "relayed":
             self._questions[sender, target] = _Note(now, tag)
         else:
@@ -130,12 +182,15 @@ class EthernetTracer:
             tag = marked or (_answer(quoted.tag) if quoted else None)
         else:
             tag = self._datagram(now, connection, marked)
+        self._note_pair(now, source, target, tag)
+        return tag
+
+    def _note_pair(self, now: int, source: bytes, target: bytes, tag: Tag | None) -> None:
         if tag is None:
             self._normal_pairs[source, target] = self._normal_pairs[target, source] = (now,)
         elif tag.role != "relayed":
             self._attack_pairs[source, target] = _Note(now, tag)
             self._attack_pairs[target, source] = _Note(now, _answer(tag))
-        return tag
 
     def _open(self, now: int, connection: Connection, tag: Tag) -> Tag:
         self._opened[connection] = _Note(now, tag)
@@ -214,6 +269,7 @@ class EthernetTracer:
         tables: list[dict] = [  # type: ignore[type-arg]
             self._opened, self._intruded, self._acknowledged, self._attack_pairs,
             self._normal_pairs, self._questions, self._published, self._tails, self._heads,
+            self._routed,
         ]  # fmt: skip
         for table in tables:
             for key in [key for key, note in table.items() if now - note[0] > _MEMORY_NS]:

@@ -14,14 +14,16 @@ import pyarrow.parquet as pq
 from capture.provenance.air import LAG_NS, AirTracer
 from capture.provenance.authors import Authors
 from capture.provenance.ethernet import Contact, EthernetTracer
-from capture.provenance.origins import Origins, Tag
+from capture.provenance.origins import SECOND_NS, Origins, Tag, frame_key, without_radiotap
 from capture.provenance.pcapng import Block, read_blocks
+from capture.provenance.sightings import Sighting, Sightings
 from capture.provenance.wpa2 import Keyring
 
 LABELS_SCHEMA = pa.schema(
     {"frame": pa.int64(), "label": pa.string(), "role": pa.string(), "attack_id": pa.string()}
 )
 _BATCH = 1 << 17
+_VLAN = b"\x81\0"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Provenance:
     attacks: Sequence[tuple[str, str]]
     """Each attack's id and label, in the plan's order."""
     origins: Path
+    wire: Path
+    air: Path | None
+    """Captures that have every frame. They may be the sensor's own."""
+    routers: dict[bytes, bytes]
     contacts: Sequence[Contact]
     rogues: dict[bytes, int]
     keyring: Keyring
@@ -110,22 +116,45 @@ def label_captures(ethernet: Capture, air: Capture | None, provenance: Provenanc
 def _traced(
     captures: list[Capture], provenance: Provenance
 ) -> Iterator[tuple[int, Block, Tag | None]]:
-    on_wire, on_air = (Origins(read_blocks(provenance.origins)) for _ in range(2))
-    wire = EthernetTracer(on_wire, provenance.contacts, provenance.authors)
-    air = AirTracer(on_air, provenance.keyring, provenance.rogues, provenance.authors)
+    """Each block of the sensor's captures, with its place among them and its tag."""
+    on_wire, on_air = Sightings(), Sightings()
+    wire_origins, air_origins = (Origins(read_blocks(provenance.origins)) for _ in range(2))
+    authors = provenance.authors
+    wire = EthernetTracer(wire_origins, provenance.contacts, authors, provenance.routers)
+    air = AirTracer(air_origins, wire, on_wire, provenance.keyring, provenance.rogues, authors)
+    places = {capture.source: place for place, capture in enumerate(captures)}
+    # A file is read only after those in which its frames are looked up.
+    lags = {each.source: LAG_NS * place + SECOND_NS for place, each in enumerate(captures)}
+    lags |= {provenance.wire: 0} | ({provenance.air: LAG_NS} if provenance.air else {})
+    paths = list(lags)
 
-    def timed(source: int) -> Iterator[tuple[int, int, Block]]:
-        for block in read_blocks(captures[source].source):
-            yield block.time_ns + source * LAG_NS, source, block
+    def timed(number: int) -> Iterator[tuple[int, int, Block]]:
+        lag_ns = lags[paths[number]]
+        return ((block.time_ns + lag_ns, number, block) for block in read_blocks(paths[number]))
 
-    for _, source, block in heapq.merge(*map(timed, range(len(captures)))):
-        if block.frame is None:
+    is_air_copied = len(captures) > 1 and provenance.air not in places
+    roles = [(path == provenance.wire, path == provenance.air, places.get(path)) for path in paths]
+    for _, number, block in heapq.merge(*map(timed, range(len(paths)))):
+        (is_wire, is_air, place), (time_ns, frame, *_) = roles[number], block
+        if frame is None:
             tag = None
-        elif source:
-            tag = air.tag(block.time_ns, block.frame)
+        elif is_wire:
+            tag = wire.tag(time_ns, frame)
+            on_wire.add(time_ns, frame_key(frame), tag)
+        elif is_air:
+            tag = air.tag(time_ns, frame)
+            if is_air_copied:
+                on_air.add(time_ns, without_radiotap(frame), tag)
+        elif place:
+            tag = _found(on_air.find(time_ns, without_radiotap(frame), "either"))
         else:
-            tag = wire.tag(block.time_ns, block.frame)
-            air.sighted(block.time_ns, block.frame, tag)
-        if block.frame is not None:
-            provenance.witness(block.time_ns, block.frame, tag, source > 0)
-        yield source, block, tag
+            bare = frame[:12] + frame[16:] if frame[12:14] == _VLAN else frame
+            tag = _found(on_wire.find(time_ns, frame_key(bare), "before"))
+        if frame is not None and (is_wire or is_air):
+            provenance.witness(time_ns, frame, tag, is_air)
+        if place is not None:
+            yield place, block, tag
+
+
+def _found(sighting: Sighting | None) -> Tag | None:
+    return sighting[1] if sighting else None

@@ -1,5 +1,6 @@
 """What left the attacks' marked sockets, waiting to be matched to the sensor's sightings."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from enum import IntEnum
@@ -9,8 +10,8 @@ from capture.labels import Role
 from capture.provenance.pcapng import Block
 
 SECOND_NS = 1_000_000_000
-# A mark is read as the frame leaves its last queue, so the sensor sees it almost at once.
-_FLIGHT_NS = SECOND_NS // 2
+FLIGHT_NS = 5 * SECOND_NS // 2
+"""The longest from a frame's leaving its host to its sighting, through a full queue and the air."""
 # Enough to hold every header, and so a checksum of the rest.
 _KEY_BYTES = 128
 
@@ -59,22 +60,37 @@ class Origins:
     def __init__(self, blocks: Iterable[Block]) -> None:
         self._blocks = iter(blocks)
         self._read_until_ns = 0
+        self._earliest_ns = math.inf
         self._waiting: dict[bytes, deque[tuple[int, Tag]]] = {}
 
     def claim(self, time_ns: int, key: bytes) -> Tag | None:
         """The tag of the marked frame that this sighting is, if any. Call in order of time."""
-        if time_ns + _FLIGHT_NS > self._read_until_ns:
-            self._read_ahead(time_ns)
+        self._read_ahead(time_ns)
         queue = self._waiting.get(key)
         while queue and queue[0][0] <= time_ns:
             sent_ns, tag = queue.popleft()
-            if time_ns - sent_ns <= _FLIGHT_NS:
+            if time_ns - sent_ns <= FLIGHT_NS:
                 return tag
         return None
 
+    def peek(self, time_ns: int, key: bytes) -> Tag | None:
+        """The tag of an identical marked frame that is on its way, which stays unclaimed."""
+        self._read_ahead(time_ns)
+        sent = self._waiting.get(key, ())
+        return next((tag for sent_ns, tag in sent if 0 <= time_ns - sent_ns <= FLIGHT_NS), None)
+
+    def is_busy(self, time_ns: int) -> bool:
+        """Whether any marked frame was sent shortly before this time."""
+        self._read_ahead(time_ns)
+        return self._earliest_ns <= time_ns
+
     def _read_ahead(self, time_ns: int) -> None:
-        oldest_ns = time_ns - _FLIGHT_NS
-        self._waiting = {k: q for k, q in self._waiting.items() if q and q[-1][0] >= oldest_ns}
+        if time_ns < self._read_until_ns:
+            return
+        for queue in self._waiting.values():
+            while queue and queue[0][0] < time_ns - FLIGHT_NS:
+                queue.popleft()
+        self._waiting = {key: queue for key, queue in self._waiting.items() if queue}
         self._read_until_ns = time_ns + 2 * SECOND_NS
         for block in self._blocks:
             if block.frame is None:
@@ -89,3 +105,4 @@ class Origins:
             if block.time_ns > self._read_until_ns:
                 self._read_until_ns = block.time_ns
                 break
+        self._earliest_ns = min((q[0][0] for q in self._waiting.values()), default=math.inf)

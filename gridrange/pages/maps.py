@@ -85,7 +85,10 @@ def _colours(story: Story) -> dict[str, str]:
 def network_figure(story: Story) -> Figure:
     """Who is attached to what, and the path between attackers and victims."""
     plan, colours = story.plan, _colours(story)
-    parents = dict.fromkeys(plan.access_points, "switch") | {d.name: d.uplink for d in plan.devices}
+    parents = {
+        b.name: plan.segments[b.zone].switch if b.channel else "switch" for b in plan.bridges[1:]
+    }
+    parents |= {device.name: device.uplink for device in plan.devices}
     bridges = {parents[name] for name in colours}
     path = set(colours) | (bridges - {"switch"} if len(bridges) > 1 else set())
     return _tree(parents, {name: name for name in ("switch", *parents)}, colours, path)

@@ -1,6 +1,7 @@
 """Run a scenario, with a detector watching."""
 
 import itertools
+import json
 import shlex
 import shutil
 import time
@@ -75,6 +76,9 @@ def run(
     detector: SliceDetector | None = None,
     engine: str = "auto",
     network: str = "auto",
+    sensor: str | None = None,
+    sensor_loss: float | None = None,
+    shell: bool = False,
     on_remark: Callable[[str], None] = lambda _remark: None,
     on_alert: Callable[[Alert, str], None] = lambda _alert, _words: None,
     progress: Report = silent,
@@ -85,6 +89,8 @@ def run(
     one, with the grid's wiring and planned work.
     `on_alert` gets each alert as it comes, and the same in words.
     `on_remark` is told which engine and network are used and why, and of any drift.
+    `sensor` is where the captures are taken, and `sensor_loss` the percentage that they miss.
+    With `shell`, the terminal has a prompt on the running grid.
     """
     began = time.monotonic()
     plan = make_plan(
@@ -94,8 +100,17 @@ def run(
         grid_name=None if grid is None else fspath(grid),
         size=size,
         duration_s=duration,
+        sensor=sensor,
+        sensor_loss_percent=sensor_loss,
     )
-    choice = Readiness().choose(engine, network, needs_radio=needs_radio(plan))
+    if shell and engine == "warp":
+        raise UserError("a shell needs the host engine, which runs in real time")
+    choice = Readiness().choose(
+        "host" if shell and engine == "auto" else engine,
+        network,
+        needs_radio=needs_radio(plan),
+        has_firewall=any(router.is_firewall for router in plan.routers),
+    )
     detector = detector or Detector(
         load_model(model), "both", wiring_of(plan), on_remark, on_note=on_remark
     )
@@ -104,7 +119,7 @@ def run(
         new_folder(folder, runs.MANIFEST) as work,
         _watched(folder) as (spool, alerts),
     ):
-        for remark in choice.remarks:
+        for remark in (*plan.remarks, *choice.remarks):
             on_remark(remark)
         pace = ", in real time" if choice.engine == "host" else ""
         on_remark(
@@ -116,9 +131,12 @@ def run(
         progress("Loading the flow engine", None)
         live = LiveDetection(
             detector, plan, spool, alerts,
-            has_air=choice.network != "wired", on_alert=on_alert, progress=progress,
+            has_air=choice.network != "wired" and plan.sensor_hears_air,
+            on_alert=on_alert, progress=progress,
         )  # fmt: skip
-        manifest = produce(plan, choice, spool, work, live, progress)
+        manifest = produce(plan, choice, spool, work, live, progress, shell=shell)
+        for failure in _failed_programs(work) if plan.programs else ():
+            on_remark(f"warning: {failure}; see {folder / runs.PROGRAMS}")
         for warning in live.finish():
             on_remark(f"warning: {warning}")
         shutil.copyfile(folder / runs.ALERTS, work / runs.ALERTS)
@@ -134,6 +152,13 @@ def run(
             f"{place.lineno}); the run went on without it, and is whole in {folder}"
         ) from live.fault
     return Run(folder, manifest, live.alerts)
+
+
+def _failed_programs(folder: Path) -> Iterator[str]:
+    with (folder / runs.JOURNAL).open() as journal:
+        for entry in map(json.loads, journal):
+            if entry["event"] == "program-ended" and entry["status"]:
+                yield "`{command}` on {device} ended with status {status}".format(**entry)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The first code inside a run's namespaces, and inside the warp guest.
 
-    python -m testbed.engines.boot host|warp|guest NETWORK [KERNEL START]
+    python -m testbed.engines.boot host|warp|guest NETWORK [KERNEL START MODE]
 
 With the network `none` it only says that it got this far. It starts in the spool
 folder. Everything that it makes is on a private tmpfs over /run, so even `kill -9` leaves nothing
@@ -40,11 +40,11 @@ def _emulate(network: str) -> None:
     main(cast(NetworkName, network))
 
 
-def _become_guest_kernel(network: str, kernel: str, start: str) -> None:
+def _become_guest_kernel(network: str, kernel: str, start: str, mode: str) -> None:
     """The guest has the machine's files read-only, the spool read-write, and no network device.
 
-    Computing takes none of its time, so a busy machine slows a run without changing its traffic.
-    The price is that code which spins without a system call hangs, until the watchdog ends it.
+    With `inf-cpu`, computing takes none of its time, so a busy machine slows a run without changing
+    its traffic. But code that spins without a system call then hangs, and users' programs may.
     """
     environment = [f"{name}={os.environ[name]}" for name in _PASSED_ON if name in os.environ]
     command = ["env", *environment, sys.executable, "-m", __spec__.name, "guest", network]
@@ -54,7 +54,7 @@ def _become_guest_kernel(network: str, kernel: str, start: str) -> None:
     options = [
         f"mem={_GUEST_MEMORY_MB}M", "uml_dir=/run/gridrange", "root=none", "rootfstype=hostfs",
         "rootflags=/", "ro", f"init={init}", "con=null", "con0=null,fd:1", "quiet", "seccomp=auto",
-        "time-travel=inf-cpu", f"time-travel-start={start}000000000", "mac80211_hwsim.radios=0",
+        mode, f"time-travel-start={start}000000000", "mac80211_hwsim.radios=0",
     ]  # fmt: skip
     # The kernel and its memory, a file in TMPDIR, must both be where execution is allowed.
     kernel = shutil.copy(kernel, "/run/gridrange/linux")

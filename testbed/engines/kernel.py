@@ -28,7 +28,10 @@ _PACKAGES = "gcc libc6-dev make flex bison bc xz-utils libelf-dev util-linux"
 _NAME = f"linux-{hashlib.sha256(CONFIG.read_bytes()).hexdigest()[:12]}"
 _PREFIX = Path(sys.prefix)
 # Kconfig silently drops an option that a release has renamed or that it does not have yet.
-_ESSENTIAL = ("UML_TIME_TRAVEL_SUPPORT", "SYSCTL", "MAC80211_HWSIM", "NET_SCH_NETEM", "NET_CLS_U32")
+_ESSENTIAL = (
+    "UML_TIME_TRAVEL_SUPPORT", "SYSCTL", "MAC80211_HWSIM", "MAC80211_MESH", "NET_SCH_NETEM",
+    "NFT_CT",
+)  # fmt: skip
 _USUAL_OBJECTS = 720
 
 Progress = Callable[[str, float | None], None]

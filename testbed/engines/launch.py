@@ -23,6 +23,16 @@ def tool_path() -> str:
     return os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 
 
+def environment() -> dict[str, str]:
+    """All that a world is told of the user's own."""
+    return {
+        "PATH": tool_path(),
+        "PYTHONPATH": str(Path(spool.__file__).parents[2]),
+        "OPENBLAS_NUM_THREADS": "1",
+        "LANG": "C.UTF-8",
+    }
+
+
 def in_fresh_namespaces(*command: str) -> list[str]:
     """Wrap a command so that it sees no network or process of the machine, and dies with us.
 
@@ -54,26 +64,24 @@ def launch(
     folder: Path,
     start_s: int,
     kernel: Path | None = None,
+    *,
+    has_programs: bool = False,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Run the plan in the spool `folder`. A warp guest's clock starts at `start_s`."""
     command = [sys.executable, "-m", "testbed.engines.boot", engine, network]
-    environment = {
-        "PATH": tool_path(),
-        "PYTHONPATH": str(Path(spool.__file__).parents[2]),
-        "OPENBLAS_NUM_THREADS": "1",
-        "LANG": "C.UTF-8",
-    }
+    settings = environment()
     if network == "mininet-wifi":
-        environment["MININET_WIFI"] = str(find_mininet_wifi())
+        settings["MININET_WIFI"] = str(find_mininet_wifi())
     with ExitStack() as stack:
         if engine == "warp":
             core = stack.enter_context(_one_core())
             kernel = kernel or cached_kernel()
-            command = ["taskset", "-c", str(core), *command, str(kernel), str(start_s)]
+            mode = "time-travel" if has_programs else "time-travel=inf-cpu"
+            command = ["taskset", "-c", str(core), *command, str(kernel), str(start_s), mode]
         world = subprocess.Popen(
             in_fresh_namespaces(*command),
             cwd=folder,
-            env=environment,
+            env=settings,
             stdin=subprocess.DEVNULL,
             stdout=stack.enter_context((folder / spool.LOG).open("ab")),
             stderr=subprocess.STDOUT,

@@ -44,8 +44,12 @@ class Readiness:
         """What stops an engine altogether."""
         return self._world or (self._warp if engine == "warp" else self._host)
 
-    def choose(self, engine: str, network: str, *, needs_radio: bool = False) -> Choice:
+    def choose(
+        self, engine: str, network: str, *, needs_radio: bool = False, has_firewall: bool = False
+    ) -> Choice:
         """Resolve `auto` to the first that works. An explicit choice must work as it is."""
+        if has_firewall and (lacking := checks.missing_programs({"nft": "nftables"})):
+            raise UserError(f"this grid has a firewall, but {lacking}")
         for name, value, known in (("engine", engine, ENGINES), ("network", network, NETWORKS)):
             if value not in ("auto", *known):
                 raise UserError(f"no {name} is named {value!r}; {suggest(value, ('auto', *known))}")

@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 
 from pydantic import BaseModel
 
@@ -37,18 +37,36 @@ class Outcome(BaseModel):
 
 
 def emulate(
-    plan: Plan, choice: Choice, source: Spool, listener: Listener, check: Callable[[], None]
+    plan: Plan,
+    choice: Choice,
+    source: Spool,
+    listener: Listener,
+    check: Callable[[], None],
+    *,
+    shell: bool = False,
 ) -> Outcome:
     """Run `plan` into the spool `source`. `check` is called often, and can raise to stop it."""
     folder = source.folder
     (folder / spool.PLAN).write_text(plan.model_dump_json())
-    with launch(choice.engine, choice.network, folder, plan.clock_s) as world:
+    prompt = None
+    with (
+        ExitStack() as stack,
+        launch(
+            choice.engine, choice.network, folder, plan.clock_s, has_programs=bool(plan.programs)
+        ) as world,
+    ):
         deadline = time.monotonic() + _START_UP_S
         while True:
             with suppress(subprocess.TimeoutExpired):
                 world.wait(_LOOK_EVERY_S[choice.engine])
             ended = world.returncode is not None
             check()
+            if prompt:
+                prompt.look()
+            elif shell and not ended and (folder / runs.CAPTURE).exists():
+                from testbed.engines.prompt import Prompt  # importable only on Unix
+
+                prompt = stack.enter_context(closing(Prompt(world)))
             while _pass_on(source, listener):
                 deadline = time.monotonic() + _SILENCE_S
                 if not ended:

@@ -13,9 +13,10 @@ from attacks.interface import Attack
 from capture.errors import UserError
 from testbed import scenarios
 from testbed.planning.documents import MAX_BYTES, read_mapping, validate
+from testbed.planning.faults import fault_in
 from testbed.planning.names import locate
 from testbed.planning.plan import NAME, Condition, EventKind
-from testbed.planning.scripts import attack_from, fault_in
+from testbed.planning.scripts import attack_from
 
 MIN_DURATION_S = 20
 MAX_DURATION_S = 7 * 86_400
@@ -34,8 +35,10 @@ def _drawn(number: Any) -> Any:
 
 if TYPE_CHECKING:
     Seconds = float | tuple[float, float]
+    Decibels = Seconds
 else:
     Seconds = _drawn(Annotated[float, Field(ge=0, le=MAX_DURATION_S)])
+    Decibels = _drawn(Annotated[float, Field(ge=0, le=100)])
 
 Selector = Annotated[
     list[str],
@@ -58,6 +61,9 @@ class EventEntry(_Strict):
     start: Seconds
     duration: Seconds | None = None
     device: Selector = []
+    strength_db: Decibels | None = Field(
+        None, description="How deep a fade is, or how far interference stands above the noise."
+    )
 
 
 class AttackEntry(_Strict):
@@ -113,6 +119,10 @@ class Scenario(_Strict):
     duration: float = Field(180, ge=MIN_DURATION_S, le=MAX_DURATION_S)
     hour: float | None = Field(None, ge=0, lt=24, description="The time of day at the start.")
     protect_management_frames: bool = False
+    sensor: str = Field(
+        "everywhere", description="Or `backhaul`, an access point, or a device on a cable."
+    )
+    sensor_loss_percent: float = Field(0, ge=0, lt=100, description="What the sensor misses.")
     events_per_hour: float = Field(
         40, ge=0, le=600, description="How often the seed adds benign events of its own."
     )

@@ -1,17 +1,22 @@
 """Decide when each event and attack happens, and to which devices."""
 
+import math
 from collections.abc import Callable
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from capture.errors import UserError
 from testbed.planning.names import suggest
-from testbed.planning.plan import Device, Event, EventKind, Plan, PlannedAttack
+from testbed.planning.plan import Device, DeviceKind, Event, EventKind, Plan, PlannedAttack
 from testbed.planning.scenario import AttackEntry, Scenario
 from testbed.planning.scripts import definition
+from testbed.planning.zones import PORTS
 
 MAX_ATTACK_S = 6 * 3600
 MAX_ATTACK_PACKETS = 5_000_000
+
+
+_USUAL_WORDS = {*get_args(DeviceKind), *PORTS}
 
 
 class _Habit(NamedTuple):
@@ -21,6 +26,7 @@ class _Habit(NamedTuple):
     duration_s: tuple[float, float]
     weight: float
     disrupts: bool = True
+    strength_db: tuple[float, float] | None = None
 
 
 _HABITS: dict[EventKind, _Habit] = {
@@ -30,10 +36,11 @@ _HABITS: dict[EventKind, _Habit] = {
     "firmware": _Habit(lambda d: bool(d.protocol), (3, 12), 2),
     "switching": _Habit(lambda d: d.kind == "breaker", (8, 30), 2),
     "line-fault": _Habit(lambda d: d.kind == "breaker", (5, 15), 1),
-    "fade": _Habit(lambda d: d.wireless, (5, 25), 3),
+    "fade": _Habit(lambda d: d.wireless, (5, 25), 3, strength_db=(6, 22)),
+    "interference": _Habit(lambda d: d.wireless, (10, 60), 1.5, strength_db=(10, 30)),
     "inventory": _Habit(lambda d: d.kind == "workstation", (5, 20), 1.5, disrupts=False),
     "login": _Habit(lambda d: d.has_page, (5, 20), 4, disrupts=False),
-    "roam": _Habit(lambda d: d.kind == "laptop", (20, 90), 2),
+    "roam": _Habit(lambda d: d.kind == "laptop" and not d.movement, (20, 90), 2),
 }
 
 
@@ -70,6 +77,18 @@ def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> Plan
 
     fitting = [device for device in plan.field_devices if kind.can_target(device)]
     count = entry.victims or kind.victims
+    free = [
+        device
+        for device in plan.devices
+        if device.kind not in ("control-centre", "broker", "server") and kind.can_run_on(device)
+    ]
+    if kind.needs_access_point:
+        fitting = [device for device in fitting if not (plan.in_mesh(device) or device.movement)]
+    if kind.is_local and plan.zones:
+        zones = {each.zone for each in _choose("attacker", entry.attacker, 0, free, plan, rng)}
+        fitting = [device for device in fitting if device.zone in zones]
+        (first,) = _choose("victim in an attacker's zone", entry.victim, 1, fitting, plan, rng)
+        fitting, free = ([d for d in each if d.zone == first.zone] for each in (fitting, free))
     if kind.needs_radio and count != 1:  # the attacker's radio stays on one channel
         (first,) = _choose("victim", entry.victim, 1, fitting, plan, rng)
         fitting = [device for device in fitting if device.uplink == first.uplink]
@@ -79,13 +98,7 @@ def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> Plan
             raise ValueError(f"attacker: {entry.kind} runs on its victims, and takes no attacker")
         attackers = victims
     else:
-        free = [
-            device
-            for device in plan.devices
-            if (device not in victims or not count)
-            and device.kind not in ("control-centre", "broker", "server")
-            and kind.can_run_on(device)
-        ]
+        free = [device for device in free if device not in victims or not count]
         attackers = _choose("attacker", entry.attacker, entry.attackers, free, plan, rng)
         victims = [victim for victim in victims if victim not in attackers]
         if not victims:
@@ -123,7 +136,12 @@ def plan_events(scenario: Scenario, plan: Plan, stretch: float) -> list[Event]:
             if entry.duration is None
             else _draw(entry.duration, rng) * stretch
         )
-        events.append(Event(kind=entry.kind, start=start, duration=duration, device=device.name))
+        event = _event(entry.kind, start, duration, device, plan)
+        if entry.strength_db is not None:
+            if not habit.strength_db:
+                raise UserError(f"events[{number}].strength_db: {entry.kind} has no strength")
+            event.strength_db = _draw(entry.strength_db, rng)
+        events.append(event)
     drawn = random_events(plan, scenario.events_per_hour, Random(f"{plan.seed} random events"))
     events += filter(lambda event: not _confounds(event, plan), drawn)
     return sorted(events, key=lambda event: event.start)
@@ -139,17 +157,28 @@ def random_events(plan: Plan, per_hour: float, rng: Random) -> list[Event]:
             break
         (kind,) = rng.choices(list(_HABITS), [habit.weight for habit in _HABITS.values()])
         if fitting := list(filter(_HABITS[kind].fits, plan.devices)):
-            device = rng.choice(fitting).name
+            device = rng.choice(fitting)
             if kind == "reconnect-storm" and rng.random() < 0.5:
-                device = "broker"
+                device = plan.by_name["broker"]
             duration = rng.uniform(*_HABITS[kind].duration_s)
-            events.append(Event(kind=kind, start=start, duration=duration, device=device))
+            events.append(_event(kind, start, duration, device, plan))
     return events
+
+
+def _event(kind: EventKind, start: float, duration: float, device: Device, plan: Plan) -> Event:
+    event = Event(kind=kind, start=start, duration=duration, device=device.name)
+    if strengths := _HABITS[kind].strength_db:
+        event.strength_db = round(Random(f"{plan.seed} strength {start}").uniform(*strengths), 1)
+    if kind == "roam" and not plan.in_mesh(device):
+        others = [each for each in plan.may_join(device) if each.name != device.uplink]
+        others.sort(key=lambda each: math.dist(each.position, device.position))
+        event.towards = others[0].name if others else None
+    return event
 
 
 def _confounds(event: Event, plan: Plan) -> bool:
     """Whether an attack could be credited with this event's effect, or be cut off by it."""
-    widespread = event.kind in ("reconnect-storm", "switching", "line-fault")
+    widespread = event.kind in ("reconnect-storm", "switching", "line-fault", "interference")
     return _HABITS[event.kind].disrupts and any(
         (widespread or event.device in attack.attackers + attack.victims)
         and event.start + event.duration + 20 > attack.start
@@ -169,6 +198,7 @@ def _choose(
 ) -> list[Device]:
     """Pick devices that both fit and are selected. A count of 0 takes them all."""
     known = {word for device in plan.devices for word in _words(device)}
+    known |= _USUAL_WORDS if len(selector) > 1 else set()  # a list may offer what this grid lacks
     selected = {word.lower() for word in selector}
     for word in sorted(selected - known):
         raise ValueError(f"{field}: {plan.grid} has no device {word!r}; {suggest(word, known)}")
@@ -184,7 +214,7 @@ def _choose(
 
 def _words(device: Device) -> set[str]:
     """Every word that selects the device."""
-    words = {device.name, device.kind, device.protocol or device.kind}
+    words = {device.name.lower(), device.kind, device.protocol or device.kind, device.zone.lower()}
     if device.protocol in ("modbus", "dnp3"):
         words.add(f"polled-{device.kind}")
     return words | {"reconnecting"} if device.reconnects else words

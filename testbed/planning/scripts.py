@@ -1,30 +1,14 @@
-"""Users' own Python: a script's faults in one line, and the attack that a script defines."""
+"""The attack that a user's script defines."""
 
 import re
 import sys
-import traceback
 from functools import cache
 from types import ModuleType
-
-from pydantic import ValidationError
 
 from attacks import ATTACKS, attack_in
 from attacks.interface import Attack
 from capture.labels import LABELS
 from testbed.planning.plan import PlannedAttack
-
-
-def fault_in(file_name: str, error: BaseException) -> str:
-    """The script's last line on the way to an error, and what went wrong, to follow its name."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    frames = traceback.extract_tb(error.__traceback__)
-    lines = [f", line {frame.lineno}" for frame in frames if frame.filename == file_name]
-    what = error if type(error) is ValueError else f"{type(error).__name__}: {error}"
-    if isinstance(error, ValidationError):
-        fault = error.errors()[0]
-        what = f"{'.'.join(map(str, fault['loc']))} is {fault['input']!r}. {fault['msg']}"
-    return f"{lines[-1] if lines else ''}: {what}"
 
 
 @cache

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.provenance.air import carries_traffic
+from capture.provenance.air import RETRY, carries_traffic
 from capture.provenance.authors import Authors
 from capture.provenance.origins import Tag, without_radiotap
 from powergrid.telemetry import MeterReport
-from testbed.planning.plan import PORTS, Device, Plan
+from testbed.planning.plan import Device, Plan
+from testbed.planning.zones import PORTS
 from testbed.results.pressure import Pressure
 from testbed.world.capacities import TIMELY_S
 
@@ -43,7 +44,7 @@ class Causes:
         self.plan, self.start = plan, start
         self.authors = Authors(self._report_in)
         self.frames: Counter[tuple[Tag, bytes]] = Counter()
-        """By tag and sender's hardware address, without the radio's copies of Ethernet frames."""
+        """By tag and sender's hardware address, without the radio's retries and copies."""
         self._pressure = Pressure(plan)
         self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
@@ -58,12 +59,14 @@ class Causes:
             self._pressure.see(time_ns, frame, tag)
             if tag:
                 self.frames[tag, frame[6:12]] += 1
-        elif tag and not carries_traffic(frame := without_radiotap(frame)):
-            self.frames[tag, frame[10:16]] += 1
+        elif tag:
+            self._pressure.hear(time_ns, frame, tag)
+            if not carries_traffic(frame := without_radiotap(frame)) and not frame[1] & RETRY:
+                self.frames[tag, frame[10:16]] += 1
 
     def finish(self) -> None:
         """Call after the last frame."""
-        self._pressure.settle()
+        self._pressure.finish()
         spans = [(e["attack"], e["device"], e["since"], e["time"]) for e in self.of("given-back")]
         until: dict[str, float] = {}
         for entry in sorted(self.of("left") + self.of("joined"), key=lambda e: -e["time"]):

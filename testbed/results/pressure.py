@@ -1,15 +1,19 @@
 """When each attack's own packets were enough to keep a device's readings from getting through.
 
-An attack does that by using up something that the readings need (a link, a processor, connections,
-the control centre's filing), by withholding their frames, or by meddling in their connection.
+An attack does that by using up something that the readings need (the air, a link, a processor,
+connections, the control centre's filing), by withholding their frames, or by meddling in their
+connection.
 """
 
 import socket
 from collections import defaultdict
+from itertools import product
 
-from capture.provenance.origins import SECOND_NS, Tag
-from testbed.planning.plan import PORTS, Device, Plan
+from capture.provenance.origins import SECOND_NS, Tag, without_radiotap
+from testbed.planning.plan import Device, Plan
+from testbed.planning.zones import PORTS
 from testbed.world.capacities import FILING_S, MAX_CONNECTIONS
+from testbed.world.medium.rates import ACKNOWLEDGING_S, DIFS_S, MBIT_S, SLOT_S, air_time_s
 
 _IPV4, _ARP, _TCP = b"\x08\x00", b"\x08\x06", b"\x06"
 _FIN, _SYN, _RST, _ACK = 0x01, 0x02, 0x04, 0x10
@@ -23,6 +27,7 @@ _SLIGHT = 0.05
 _HALF_OPEN_NS = 4 * SECOND_NS  # until the look-up of a forged sender has failed
 _IDLE_NS = 45 * SECOND_NS  # until keep-alives have found a peer gone
 _LONGEST_RELAY_S = 0.25
+_WAIT_S = DIFS_S + 7.5 * SLOT_S
 
 _Shares = defaultdict[int, float]
 
@@ -51,6 +56,7 @@ class Pressure:
         self._shares: defaultdict[tuple[str, str], _Shares] = defaultdict(
             lambda: defaultdict(float)
         )
+        self._air: defaultdict[tuple[int, int], _Shares] = defaultdict(lambda: defaultdict(float))
         self._connections: dict[tuple[str, bytes], tuple[int, int]] = {}
         self._dialled: set[str] = set()
         self._lies: dict[bytes, int] = {}
@@ -59,7 +65,7 @@ class Pressure:
     def see(self, time_ns: int, frame: bytes, tag: Tag | None) -> None:
         """Take account of one frame."""
         if time_ns // SECOND_NS != self._second:
-            self.settle()
+            self._settle()
             self._second = time_ns // SECOND_NS
         if tag:
             self._load(frame, tag)
@@ -72,7 +78,23 @@ class Pressure:
             if len(segment) >= 20:
                 self._segment(time_ns, frame, segment, tag)
 
-    def settle(self) -> None:
+    def hear(self, time_ns: int, captured: bytes, tag: Tag) -> None:
+        """Take account of one try on the air that is an attack's doing."""
+        rate, frequency = MBIT_S.index(captured[9] / 2), int.from_bytes(captured[10:12], "little")
+        turn_s = air_time_s(len(without_radiotap(captured)), rate) + ACKNOWLEDGING_S[rate] + _WAIT_S
+        self._air[frequency, time_ns // SECOND_NS][tag.attack] += turn_s
+
+    def finish(self) -> None:
+        """Call after the last frame. A full channel holds up all who use it."""
+        self._settle()
+        users = defaultdict(list)
+        for device in (each for each in self._plan.devices if each.wireless):
+            users[self._plan.access_points[device.uplink].frequency_mhz].append(device.name)
+        for (frequency, second), shares in self._air.items():
+            for attack, name in product(_causes(shares), users[frequency]):
+                self.held[attack, name].add(second)
+
+    def _settle(self) -> None:
         """Close the current second."""
         now_ns = (self._second + 1) * SECOND_NS
         self._connections = {key: c for key, c in self._connections.items() if c[1] > now_ns}
@@ -134,7 +156,8 @@ class Pressure:
             return
         if flags & (_SYN | _ACK) == _SYN:
             self._dialled.add(target.name)
-        claim = frame[30:34] + frame[:6]
+        claim = socket.inet_aton(self._plan.next_hop(source, target)) + frame[:6]
+        claim = claim if claim + frame[6:12] in self._lies else frame[30:34] + frame[:6]
         liar = self._lies.get(claim + frame[6:12], self._lies.get(claim + _EVERYONE))
         if liar is not None:
             patience_ns = round(min(_LONGEST_RELAY_S, device.period_s / 4) * SECOND_NS)

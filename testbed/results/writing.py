@@ -30,6 +30,8 @@ def write_results(plan: Plan, outcome: Outcome, source: Spool, folder: Path) -> 
     causes.finish()
     write_states(plan, source.folder / spool.STATES, folder / GRID)
     (source.folder / spool.JOURNAL).replace(folder / spool.JOURNAL)
+    if (source.folder / runs.PROGRAMS).exists():
+        (source.folder / runs.PROGRAMS).replace(folder / runs.PROGRAMS)
     records = []
     for number, planned in enumerate(plan.attacks):
         kind = definition(planned)
@@ -40,9 +42,8 @@ def write_results(plan: Plan, outcome: Outcome, source: Spool, folder: Path) -> 
             seen = Observations(causes, number, start, end)
             succeeded, summary, figures = kind(**planned.parameters).effect(seen)
             # Whatever else went wrong in the grid, an attack that sent nothing did not cause it.
-            effect = Effect(
-                succeeded and roles.total() > 0, summary, marks["end"]["notes"] | figures
-            )
+            has_sent = any(tag.attack == number for tag, _ in causes.frames)
+            effect = Effect(succeeded and has_sent, summary, marks["end"]["notes"] | figures)
         else:
             start = end = outcome.start + plan.duration_s
             effect = Effect(False, "its condition never arose, so it did not start", {})
@@ -70,6 +71,7 @@ def write_results(plan: Plan, outcome: Outcome, source: Spool, folder: Path) -> 
 
 def _label(causes: Causes, outcome: Outcome, source: Path, folder: Path) -> Counter[Tag]:
     plan = causes.plan
+    whole_air = spool.whole(plan, runs.AIR)
 
     def capture(name: str, labels: str) -> Capture:
         return Capture(source / name, outcome.packets[name], folder / name, folder / labels)
@@ -77,6 +79,13 @@ def _label(causes: Causes, outcome: Outcome, source: Path, folder: Path) -> Coun
     provenance = Provenance(
         attacks=[(attack.id, definition(attack).label) for attack in plan.attacks],
         origins=source / spool.ORIGINS,
+        wire=source / spool.whole(plan, runs.CAPTURE),
+        air=source / whole_air if whole_air in outcome.packets else None,
+        routers={
+            bytes.fromhex(port.mac.replace(":", "")): socket.inet_aton(port.ip)
+            for router in plan.routers
+            for port in router.ports
+        },
         contacts=[
             Contact(
                 round(entry["time"] * 1e9),

@@ -7,6 +7,7 @@ events:
   - {kind: login, start: [10, 270]}
   - {kind: roam, start: [10, 190]}
   - {kind: fade, start: [10, 260]}
+  - {kind: interference, start: [10, 230]}
   - {kind: reboot, start: [10, 40]}
   - {kind: replacement, start: [60, 80]}
   - {kind: switching, start: [115, 125]}

@@ -45,9 +45,11 @@ def require_empty_world() -> None:
 
 
 def require_closed_network(hosts: dict[str, Host], subnet: str) -> dict[str, Any]:
-    """Check that each device has one interface and one route, and return what was found."""
+    """Check that each host has only its own interfaces, and routes only into the run's `subnet`."""
     found = {name: survey(host) for name, host in hosts.items()}
     for name, host in hosts.items():
-        if found[name] != {"interfaces": [host.interface], "routes": [subnet]}:
+        routes = map(ipaddress.IPv4Network, found[name]["routes"])
+        is_closed = all(route.subnet_of(ipaddress.IPv4Network(subnet)) for route in routes)
+        if not is_closed or found[name]["interfaces"] != sorted(host.interfaces):
             raise UserError(f"the emulation refuses to start, because {name} has {found[name]}")
     return found | {"switch": survey(Host(os.getpid(), "lo"))}

@@ -12,6 +12,7 @@ import resource
 import time
 import traceback
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
@@ -20,23 +21,34 @@ import uvloop
 
 from capture.errors import UserError
 from testbed.planning.plan import Plan
-from testbed.planning.scripts import definition
 from testbed.world import containment, spool
 from testbed.world.devices.operation import operate
 from testbed.world.devices.plant import Plant
+from testbed.world.devices.programs import publish_names
 from testbed.world.devices.protocols import spoken_by
 from testbed.world.devices.site import Site
 from testbed.world.intrusion import Radios, run_attacks
 from testbed.world.journal import Clock, Journal
+from testbed.world.medium.process import carry, register
 from testbed.world.networks import NetworkName
-from testbed.world.networks.attack_radio import AttackRadio
+from testbed.world.networks.attack_radio import AttackRadio, planted_radios
 from testbed.world.networks.fabric import Fabric
 from testbed.world.networks.host import Host
-from testbed.world.networks.radios import new_radio, start_monitor
 from testbed.world.sensor import Sensor
 
 _FORK = get_context("fork")
-_SENSOR_STOPPED = "the sensor stopped; is the disk full?"
+_STOPPED = "{} stopped; is the disk full?"
+
+
+class _Helper:
+    """A process that works until it is told to stop, and then sends what it has counted."""
+
+    def __init__(self, work: Callable[..., None], *arguments: Any) -> None:
+        self.pipe, theirs = _FORK.Pipe()
+        self._process = _FORK.Process(target=work, args=(*arguments, theirs), daemon=True)
+        self._process.start()
+        self.sentinel = self._process.sentinel
+        theirs.close()
 
 
 def main(network: NetworkName) -> None:
@@ -61,33 +73,30 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
     Host(os.getpid(), "lo").sysctl(
         {f"ipv6/conf/{scope}/disable_ipv6": 1 for scope in ("all", "default")}
     )
-    sensor = Sensor()
-    if network != "wired":
-        for channel in {bridge.channel for bridge in plan.access_points.values()}:
-            assert channel
-            start_monitor(new_radio().interface, channel)
-        sensor.tap_air()
+    helpers: dict[str, _Helper] = {}
+    if network != "wired" and plan.access_points:
+        helpers["the radio medium"] = _Helper(carry, plan, register())
     layout = import_module(f"testbed.world.networks.{network.replace('-', '_')}").build(plan)
     fabric = Fabric(plan, layout)
-    isolation = containment.require_closed_network(layout.hosts, plan.subnet)
+    isolation = containment.require_closed_network(layout.hosts | layout.routers, plan.subnet)
     radios: Radios = {
-        (number, name): AttackRadio(plan, number, name, layout.hosts[name])
-        for number, attack in enumerate(plan.attacks)
-        if definition(attack).needs_radio
-        for name in attack.attackers
+        (each.number, each.attacker): AttackRadio(plan, each, layout.hosts[each.attacker])
+        for each in planted_radios(plan)
     }
+    publish_names(plan)
+    pids = {name: host.pid for name, host in (layout.hosts | layout.routers).items()}
+    (spool.INSIDE / spool.NAMESPACES).write_text(json.dumps(pids))
     for device in plan.field_devices:  # imported now, so that it takes none of the scenario's time
         spoken_by(device)
     journal = Journal(spool.INSIDE / spool.JOURNAL)
     plant = Plant(plan)
     uvloop.run(fabric.associate())
 
-    sensor.tap_network(plan, layout)
-    ours, theirs = _FORK.Pipe()
-    recorder = _FORK.Process(target=sensor.record, args=(theirs,), daemon=True)
-    recorder.start()
-    theirs.close()
+    sensor = _Helper(Sensor(plan, layout).record)
     start = math.ceil(time.time() + 0.3)
+    for helper in helpers.values():
+        helper.pipe.send(start)
+    helpers["the sensor"] = sensor
     (spool.INSIDE / spool.STARTED).write_text(json.dumps(start))
     faults, told = _FORK.Pipe(duplex=False)
     attacks = _FORK.Process(
@@ -96,18 +105,22 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
     if plan.attacks:
         attacks.start()
 
-    outcome = {"start": start, "impairments": fabric.impairments, "isolation": isolation}
+    outcome: dict[str, Any] = {"start": start, "isolation": isolation}
+    outcome["impairments"] = fabric.impairments
 
     async def scenario() -> None:
         fabric.watch(
             lambda name, bssid: journal.note("joined" if bssid else "left", name, bssid=bssid)
         )
         async with asyncio.TaskGroup() as group:
-            group.create_task(_fail_on(recorder.sentinel, lambda: _SENSOR_STOPPED))
+            for name, helper in helpers.items():
+                group.create_task(_fail_on(helper.sentinel, partial(_STOPPED.format, name)))
             group.create_task(_fail_on(faults.fileno(), faults.recv))
             await operate(Site(plan, fabric, plant, Clock(start), journal), group)
-            ours.send("stop")
-            outcome.update(ours.recv())
+            for helper in helpers.values():
+                helper.pipe.send("stop")
+                for name, counts in helper.pipe.recv().items():
+                    outcome.setdefault(name, {}).update(counts)
             if plan.attacks:
                 attacks.join(timeout=10)
                 if faults.poll():

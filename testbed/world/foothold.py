@@ -12,7 +12,8 @@ from capture.provenance.origins import Channel, mark_of
 from capture.sources.packet_sockets import ETH_P_ALL
 from powergrid.device_map import DeviceMap
 from powergrid.telemetry import MeterReport
-from testbed.planning.plan import PORTS, Device
+from testbed.planning.plan import Device
+from testbed.planning.zones import PORTS
 from testbed.world.devices.protocols import Master, http, session
 from testbed.world.devices.protocols.mqtt import Session, broker_session
 from testbed.world.devices.site import Site
@@ -40,9 +41,13 @@ class Foothold:
         self._site, self._number, self._radio = site, number, radio
         self._host = site.host(self.device)
         self._mark = mark_of(number, Channel.OWN)
-        self._own_ips = {
-            socket.inet_aton(ip) for ip in [*plan.spare_ips, *(d.ip for d in plan.devices)]
+        self._router_macs = {
+            port.ip: bytes.fromhex(port.mac.replace(":", ""))
+            for router in plan.routers
+            for port in router.ports
         }
+        ips = [*plan.spare_ips, *self._router_macs, *(d.ip for d in plan.devices)]
+        self._own_ips = set(map(socket.inet_aton, ips))
         self._contacted: dict[str, float] = {}
         self._began_s: float | None = None
         self._spent = 0
@@ -52,7 +57,12 @@ class Foothold:
         self._began_s = self._site.clock.now()
 
     def mac(self, device: interface.Device) -> bytes:
-        return self._site.host(self._known(device)).mac()
+        known = self._known(device)
+        hop = self._site.plan.next_hop(self.device, known)
+        return self._router_macs.get(hop) or self._site.host(known).mac()
+
+    def next_hop(self, sender: interface.Device, receiver: interface.Device) -> str:
+        return self._site.plan.next_hop(self._known(sender), self._known(receiver))
 
     def partner(self, device: interface.Device) -> Device:
         return self._site.plan.partner(self._known(device))
@@ -127,6 +137,9 @@ class Foothold:
                 "given-back", self.device.name, attack=self._number, since=since
             )
 
+    def station(self, victim: interface.Device) -> bytes:
+        return self._site.host(self._known(victim)).mac()
+
     def bssid(self, victim: interface.Device) -> bytes:
         return bytes.fromhex(self._site.plan.access_points[victim.uplink].mac.replace(":", ""))
 
@@ -134,6 +147,11 @@ class Foothold:
         assert self._radio
         self._spend()
         self._radio.inject(frame)
+
+    def jam(self, seconds: float) -> None:
+        assert self._radio
+        self._spend()
+        self._radio.jam(seconds, self.rng)
 
     @asynccontextmanager
     async def rogue_access_point(self) -> AsyncIterator[RogueAccessPoint]:
@@ -163,10 +181,8 @@ class Foothold:
         self._spend()
         device, now = self._known(victim), self._site.clock.now()
         if now - self._contacted.get(device.name, -60) > 2:
-            self._contacted[device.name] = now
-            self._site.journal.note(
-                "contact", self.device.name, attack=self._number, peer=device.ip
-            )
+            self._contacted[device.name], hop = now, self.next_hop(self.device, device)
+            self._site.journal.note("contact", self.device.name, attack=self._number, peer=hop)
         return device
 
     def _spend(self) -> None:

@@ -7,8 +7,9 @@ from multiprocessing.connection import Connection
 
 import uvloop
 
+from testbed.planning.faults import fault_in
 from testbed.planning.plan import Plan, PlannedAttack
-from testbed.planning.scripts import definition, fault_in
+from testbed.planning.scripts import definition
 from testbed.world import spool
 from testbed.world.devices.plant import Plant
 from testbed.world.devices.site import Site

@@ -3,11 +3,13 @@
 import ctypes
 import os
 import subprocess
+import time
 from pathlib import Path
 from typing import BinaryIO
 
 MS_BIND = 0x1000
 _CLONE_NEWNET = 0x40000000
+_POLLIN = 1
 _POWER_OFF = 0x4321FEDC
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -37,6 +39,23 @@ def new_network() -> None:
 def power_off() -> None:
     """Stop the guest kernel."""
     _check(_libc.reboot(_POWER_OFF), "power off")
+
+
+class Waiter:
+    """Waits for either of two descriptors. Python's `select` would read the clock as well."""
+
+    def __init__(self, first: int, second: int, zero_ns: int) -> None:
+        self._polled = (ctypes.c_int32 * 4)(first, _POLLIN, second, _POLLIN)
+        self._timeout = (ctypes.c_long * 2)()
+        self._zero_ns, self._now_s = zero_ns, 0.0
+
+    def wait(self, until_s: float) -> tuple[int, float]:
+        """A bit for each that can be read, and the time. Both times are in seconds from zero."""
+        polled, timeout = self._polled, self._timeout
+        timeout[0], timeout[1] = divmod(max(int((until_s - self._now_s) * 1e9) + 1, 0), 10**9)
+        _libc.ppoll(polled, 2, timeout, None)
+        self._now_s = (time.time_ns() - self._zero_ns) / 1e9
+        return (polled[1] > _POLLIN) | (polled[3] > _POLLIN) << 1, self._now_s
 
 
 def write_through(file: BinaryIO) -> None:

@@ -19,12 +19,12 @@ from capture.sources.packet_sockets import (
 PACKET_TYPE, INTERFACE_INDEX, MARK, HARDWARE_TYPE = 4, 8, 20, 28
 _ANCILLARY, _LOAD, _JUMP_IF_EQUAL, _RETURN = 0xFFFFF000, 0x20, 0x15, 0x06
 _SO_ATTACH_FILTER = 26
-_HEADER = struct.Struct("IIIHHII")
+_HEADER = struct.Struct("IIIHHII12xi")
 _BLOCK_BYTES = 1 << 16
 
 Condition = tuple[int, int]
-Packet = tuple[int, bytes, int]
-"""Nanoseconds since the epoch, the captured bytes, and the length on the wire."""
+Packet = tuple[int, bytes, int, int]
+"""Nanoseconds since the epoch, the captured bytes, the length on the wire, and the interface."""
 
 
 class Ring:
@@ -60,12 +60,13 @@ class Ring:
         memory, offset = self._memory, self._offset
         packets: list[Packet] = []
         while True:
-            status, length, kept, start, _, seconds, nanos = _HEADER.unpack_from(memory, offset)
+            header = _HEADER.unpack_from(memory, offset)
+            status, length, kept, start, _, seconds, nanos, interface = header
             if not status & 1:
                 self._offset = offset
                 return packets
             frame = memory[offset + start : offset + start + kept]
-            packets.append((seconds * 1_000_000_000 + nanos, frame, length))
+            packets.append((seconds * 1_000_000_000 + nanos, frame, length, interface))
             memory[offset : offset + 4] = b"\0\0\0\0"
             offset = (offset + self._slot_bytes) % len(memory)
 

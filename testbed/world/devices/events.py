@@ -20,7 +20,7 @@ _PATIENCE_S = 4
 
 @dataclass(frozen=True)
 class Events:
-    """Plays events. Each kind is the method of its name."""
+    """Plays events. Each kind that is not the medium's is the method of its name."""
 
     site: Site
     machines: dict[str, Machine]
@@ -32,6 +32,9 @@ class Events:
         site = self.site
         await site.clock.until(event.start)
         site.journal.note("event", event.device, kind=event.kind, duration=event.duration)
+        if event.kind in ("fade", "interference", "roam"):
+            await self._on_cable(event, site.plan.by_name[event.device])
+            return
         action = getattr(self, event.kind.replace("-", "_"))
         rng = event_rng(site.plan, event)
         # Only these two are done from another host, which is the stream's first draw.
@@ -78,17 +81,6 @@ class Events:
         self.dispatcher.hold_open_until_s[breaker.name] = self.site.clock.now() + duration_s
         self.site.plant.command(breaker, 0)
 
-    async def fade(self, device: Device, duration_s: float, rng: Random) -> None:
-        """A radio link turns slow and lossy."""
-        worse = {
-            "loss_percent": rng.uniform(8, 35),
-            "delay_ms": rng.uniform(15, 80),
-            "jitter_ms": 10,
-        }
-        self.site.fabric.impair(device, device.link.model_copy(update=worse))
-        await asyncio.sleep(duration_s)
-        self.site.fabric.impair(device, device.link)
-
     async def inventory(self, workstation: Device, duration_s: float, rng: Random) -> None:
         """The workstation pings every field device, and asks each what it is."""
         host, devices = self.site.host(workstation), self.site.plan.field_devices
@@ -115,9 +107,19 @@ class Events:
                 await http.log_in(host, device, password)
             await http.fetch(host, device, "/settings")
 
-    async def roam(self, laptop: Device, duration_s: float, rng: Random) -> None:
-        """A laptop is carried to another access point and back."""
-        if others := [name for name in self.site.plan.access_points if name != laptop.uplink]:
-            self.site.fabric.roam(laptop, rng.choice(others))
-            await asyncio.sleep(duration_s)
-            self.site.fabric.roam(laptop, laptop.uplink)
+    async def _on_cable(self, event: Event, device: Device) -> None:
+        """What stands in for the medium's events on the `wired` network."""
+        fabric = self.site.fabric
+        if event.kind == "roam":
+            fabric.roam(device, event.towards or device.uplink)
+            await asyncio.sleep(event.duration)
+            fabric.roam(device, device.uplink)
+            return
+        worse = {
+            "loss_percent": min(1.2 * event.strength_db, 100),
+            "delay_ms": device.link.delay_ms + 3 * event.strength_db,
+            "jitter_ms": event.strength_db / 2,
+        }
+        fabric.impair(device, device.link.model_copy(update=worse))
+        await asyncio.sleep(event.duration)
+        fabric.impair(device, device.link)

@@ -6,7 +6,8 @@ from functools import partial
 from http import HTTPStatus
 from urllib.parse import parse_qs
 
-from testbed.planning.plan import PORTS, Device
+from testbed.planning.plan import Device
+from testbed.planning.zones import PORTS
 from testbed.world.capacities import MAX_CONNECTIONS
 from testbed.world.devices.outstation import Outstation
 from testbed.world.devices.protocols import http, spoken_by

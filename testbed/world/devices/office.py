@@ -4,9 +4,11 @@ import asyncio
 import os
 from contextlib import suppress
 from http import HTTPStatus
+from ipaddress import IPv4Network
 from pathlib import Path
 
-from testbed.planning.plan import PORTS, Device
+from testbed.planning.plan import Device
+from testbed.planning.zones import PORTS
 from testbed.world.devices.protocols import http
 from testbed.world.devices.protocols.housekeeping import LEASE_S, Housekeeper, serve_time
 from testbed.world.devices.site import Site
@@ -45,10 +47,9 @@ async def server(device: Device, site: Site, housekeeper: Housekeeper) -> None:
     """Run dnsmasq for DHCP and DNS, and serve the time and files."""
     settings = Path("/run/dnsmasq.conf")
     lines = ["no-resolv", "no-hosts", "no-ping", "leasefile-ro", "dhcp-authoritative", "quiet-dhcp"]
-    lines += [
-        "dhcp-option=option:router",
-        f"dhcp-range={site.plan.subnet.split('/')[0]},static,{LEASE_S}",
-    ]
+    lines.append("dhcp-option=option:router")
+    for subnet in (IPv4Network(zone.subnet) for zone in site.plan.segments.values()):
+        lines.append(f"dhcp-range={subnet.network_address},static,{subnet.netmask},{LEASE_S}")
     for other in site.plan.devices:
         lines.append(f"dhcp-host={other.mac},{other.spare_mac},{other.ip}")
         lines.append(f"host-record={other.name}.grid,{other.ip}")

@@ -10,6 +10,7 @@ from testbed.world.devices.control_centre import ControlCentre
 from testbed.world.devices.dispatcher import CYCLE_S, Dispatcher
 from testbed.world.devices.events import Events
 from testbed.world.devices.machine import Machine, Work
+from testbed.world.devices.programs import run_program
 from testbed.world.devices.site import Site
 from testbed.world.linux import write_through
 from testbed.world.states import STATE
@@ -35,6 +36,8 @@ async def operate(site: Site, group: asyncio.TaskGroup) -> None:
     events = Events(site, machines, centre, dispatcher)
     for event in site.plan.events:
         group.create_task(events.play(event))
+    for program in site.plan.programs:
+        group.create_task(run_program(program, site))
 
     rows = np.array([site.plant.row(device) for device in site.plan.field_devices])
     with (spool.INSIDE / spool.STATES).open("wb", buffering=1 << 16) as states:

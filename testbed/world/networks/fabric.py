@@ -3,6 +3,7 @@
 import array
 import asyncio
 import fcntl
+import os
 import socket
 import struct
 from collections.abc import Callable
@@ -11,9 +12,11 @@ from functools import partial
 from capture.errors import UserError
 from testbed.planning.plan import PREFIX_LENGTH, Device, Link, Plan
 from testbed.world.linux import run_tool
+from testbed.world.networks import mesh
 from testbed.world.networks.host import Host
 from testbed.world.networks.layout import Layout
-from testbed.world.networks.shaping import Shaper, available_impairments, queue
+from testbed.world.networks.routing import routes, start_router
+from testbed.world.networks.shaping import Shaper, available_impairments
 from testbed.world.networks.wpa import Supplicant
 
 _ASSOCIATION_S = 60
@@ -39,28 +42,32 @@ class Fabric:
         self.hosts = layout.hosts
         self.impairments = available_impairments()
         self._shaper = Shaper(self.impairments)
-        self._numbers = {device.name: number for number, device in enumerate(plan.devices)}
+        on_air = [device for device in plan.devices if device.name not in layout.cables]
+        self._meshed = {device.name for device in on_air if plan.in_mesh(device)}
         self._supplicants = {
-            name: Supplicant(host) for name, host in self.hosts.items() if name not in layout.cables
+            each.name: Supplicant(self.hosts[each.name])
+            for each in on_air
+            if each.name not in self._meshed
         }
+        for name, interface in layout.radios.items():
+            if plan.access_points[name].is_mesh:
+                gateway = Host(os.getpid(), interface)
+                mesh.join(plan, plan.access_points[name], gateway, as_gateway=True)
+            else:
+                # This names a traffic class that is never used. It also turns off mac80211's fast
+                # path, which in Linux 7.3 drops bridged frames with no headroom for encryption.
+                run_tool("iw", "dev", interface, "set", "noack_map", "0x8000")
         script = []
         for device in plan.devices:
             self._configure(device)
             if port := layout.cables.get(device.name):
                 script += self._shaper.one_way(port, device.link)
-        for name, interface in layout.radios.items():
-            stations = {
-                self._numbers[device.name]: ([device.mac, device.spare_mac], device.link)
-                for device in plan.devices
-                if name in self._reachable(device)
-            }
-            script += self._shaper.stations(interface, stations)
-            # A little below the most that a radio can do, which leaves a rogue one room to win.
-            run_tool("iw", "dev", interface, "set", "txpower", "fixed", "1000")
-            # This names a traffic class that is never used. It also turns off mac80211's fast
-            # path, which in Linux 7.3 drops bridged frames that have no headroom for encryption.
-            run_tool("iw", "dev", interface, "set", "noack_map", "0x8000")
         run_tool("tc", "-batch", "-", script="\n".join(script))
+        for router in plan.routers:
+            host = layout.routers[router.name]
+            host.sysctl(_HOST_SETTINGS)
+            _finish_frames_in_software(host)
+            start_router(plan, router, host)
 
     def watch(self, on_change: Callable[[str, str | None], None]) -> None:
         """On the running loop, report each station that joins an access point or loses it."""
@@ -68,16 +75,17 @@ class Fabric:
             supplicant.watch(partial(on_change, name))
 
     async def associate(self) -> None:
-        """Wait for every station to join."""
+        """Wait for every station that is in range to join."""
         self.watch(lambda _name, _bssid: None)
+        plan = self.plan
+        near = [name for name in self._supplicants if plan.starts_in_range(plan.by_name[name])]
+        await asyncio.sleep(mesh.PEERING_S if self._meshed else 0)
         try:
             async with asyncio.timeout(_ASSOCIATION_S):
-                for name in self._supplicants:
+                for name in near:
                     await self.joined(name)
         except TimeoutError:
-            late = [
-                name for name, link in self._supplicants.items() if not link.associated.is_set()
-            ]
+            late = [name for name in near if not self._supplicants[name].associated.is_set()]
             raise UserError(f"{', '.join(late)} did not join the Wi-Fi network") from None
 
     async def joined(self, name: str) -> None:
@@ -92,31 +100,19 @@ class Fabric:
 
     def plug(self, device: Device, mac: str) -> None:
         """Bring a device's interface up again, with this hardware address."""
-        host = self.hosts[device.name]
-        script = f"link set {host.interface} address {mac}\nlink set {host.interface} up"
-        host.run("ip", "-batch", "-", script=script)
+        self._bring_up(device, [f"link set {self.hosts[device.name].interface} address {mac}"])
 
     def impair(self, device: Device, link: Link) -> None:
-        """Change a device's link, in both directions."""
-        host = self.hosts[device.name]
-        host.run("tc", "-batch", "-", script="\n".join(self._shaper.one_way(host.interface, link)))
+        """Change a cable, in both directions. The medium sees to a radio's link."""
         if port := self.layout.cables.get(device.name):
-            script = self._shaper.one_way(port, link)
-        else:
-            parent = f"parent {queue(self._numbers[device.name])}"
-            radios = (self.layout.radios[name] for name in self._reachable(device))
-            script = [line for r in radios for line in self._shaper.one_way(r, link, parent)]
-        run_tool("tc", "-batch", "-", script="\n".join(script))
+            host = self.hosts[device.name]
+            for run, interface in ((host.run, host.interface), (run_tool, port)):
+                run("tc", "-batch", "-", script="\n".join(self._shaper.one_way(interface, link)))
 
     def roam(self, device: Device, access_point: str) -> None:
-        """Move a station to another access point."""
+        """Move a cable to another access point. The medium moves a radio."""
         if port := self.layout.cables.get(device.name):
             run_tool("ip", "link", "set", port, "master", self.layout.bridges[access_point])
-        else:
-            self._supplicants[device.name].roam(self.plan, access_point)
-
-    def _reachable(self, device: Device) -> list[str]:
-        return list(self.plan.access_points) if device.kind == "laptop" else [device.uplink]
 
     def _configure(self, device: Device) -> None:
         host = self.hosts[device.name]
@@ -124,16 +120,21 @@ class Fabric:
         host.sysctl(_HOST_SETTINGS | (_EMBEDDED_SETTINGS if device.protocol else {}))
         script = ["link set lo up", f"address flush dev {interface}"]
         if device.name in self.layout.cables:
-            script.append(f"link set {interface} address {device.mac} up")
+            script.append(f"link set {interface} address {device.mac}")
             _finish_frames_in_software(host)
-        else:
-            power = str(100 * device.link.power_dbm)
-            host.run("iw", "dev", interface, "set", "txpower", "fixed", power)
+            shaping = self._shaper.one_way(interface, device.link)
+            host.run("tc", "-batch", "-", script="\n".join(shaping))
         script.append(f"address add {device.ip}/{PREFIX_LENGTH} dev {interface}")
+        self._bring_up(device, script)
+
+    def _bring_up(self, device: Device, script: list[str]) -> None:
+        """An interface that goes down loses its routes, and its place in a mesh."""
+        host = self.hosts[device.name]
+        script.append(f"link set {host.interface} up")
+        script += routes(self.plan.segments[device.zone].gateways)
         host.run("ip", "-batch", "-", script="\n".join(script))
-        host.run(
-            "tc", "-batch", "-", script="\n".join(self._shaper.one_way(interface, device.link))
-        )
+        if device.name in self._meshed:
+            mesh.join(self.plan, self.plan.access_points[device.uplink], host)
 
 
 def _finish_frames_in_software(host: Host) -> None:
@@ -142,6 +143,7 @@ def _finish_frames_in_software(host: Host) -> None:
     Otherwise a veth carries 64 kB frames with unfinished checksums, which no real tap would see.
     """
     setting = array.array("I", [_SET_TX_CHECKSUM, 0])
-    request = struct.pack("16sP16x", host.interface.encode(), setting.buffer_info()[0])
     with host.open(socket.SOCK_DGRAM) as sock:
-        fcntl.ioctl(sock, _SIOCETHTOOL, request)
+        for interface in host.interfaces:
+            request = struct.pack("16sP16x", interface.encode(), setting.buffer_info()[0])
+            fcntl.ioctl(sock, _SIOCETHTOOL, request)

@@ -15,9 +15,9 @@ from testbed.world.linux import enter_network, run_tool
 class Host:
     """Opens sockets and starts programs as a device, so that one process can be all of them."""
 
-    def __init__(self, pid: int, interface: str) -> None:
+    def __init__(self, pid: int, *interfaces: str) -> None:
         self.pid = pid
-        self.interface = interface
+        self.interfaces, self.interface = interfaces, interfaces[0]
         self._inside = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
         self._outside = os.open("/proc/self/ns/net", os.O_RDONLY)
 

@@ -3,6 +3,7 @@
 from testbed.planning.plan import Plan
 from testbed.world.networks import wpa
 from testbed.world.networks.layout import Cabling, Layout
+from testbed.world.networks.mesh import add_meshes
 from testbed.world.networks.radios import new_radio
 
 
@@ -10,20 +11,18 @@ def build(plan: Plan) -> Layout:
     """Give each access point and station a radio, and start their daemons."""
     cabling = Cabling(plan)
     cabling.add_remaining_nodes()
-    for name, bridge in plan.access_points.items():
-        cabling.layout.radios[name] = new_radio(bridge.mac).interface
+    add_meshes(cabling)
+    for bridge in wpa.access_points(plan):
+        interface = cabling.layout.radios[bridge.name] = new_radio(bridge.mac).interface
+        wpa.start_access_point(plan.wifi, bridge, interface)
     # All are made before any leaves, or their interfaces would share a name.
-    radios = {device.name: new_radio(device.mac) for device in plan.devices if device.wireless}
+    for device, radio in [(each, new_radio(each.mac)) for each in wpa.stations(plan)]:
+        cabling.add_host(device, radio.interface)
+        radio.move_to(cabling.layout.hosts[device.name])
     for device in plan.devices:
-        if radio := radios.get(device.name):
-            cabling.add_host(device, radio.interface)
-            radio.move_to(cabling.layout.hosts[device.name])
-        else:
+        if not device.wireless:
             cabling.add_cable(device)
-    for name, interface in cabling.layout.radios.items():
-        wpa.start_access_point(plan.wifi, plan.access_points[name], interface)
     layout = cabling.finish()
-    for device in plan.devices:
-        if device.wireless:
-            wpa.start_station(plan, device, layout.hosts[device.name])
+    for device in wpa.stations(plan):
+        wpa.start_station(plan, device, layout.hosts[device.name])
     return layout

@@ -23,6 +23,9 @@ class Layout:
     """The bridge's end of each cabled device's link."""
     radios: dict[str, str] = field(default_factory=dict)
     """Each access point's wireless interface."""
+    routers: dict[str, Host] = field(default_factory=dict)
+    ports: dict[str, str] = field(default_factory=dict)
+    """The bridge that each port belongs to."""
 
 
 class Cabling:
@@ -36,14 +39,14 @@ class Cabling:
         # Interface names have 15 characters, so nodes are numbered.
         self.ids = {device.name: f"h{n}" for n, device in enumerate(plan.devices)}
         self.ids |= {bridge.name: f"s{n}" for n, bridge in enumerate(plan.bridges)}
-        self._ports: list[tuple[str, str]] = []
+        self.ids |= {router.name: f"r{n}" for n, router in enumerate(plan.routers)}
 
     def add_remaining_nodes(self) -> None:
         """Add a plain node for each device and bridge that the driver has not added itself."""
         for name, node_id in self.ids.items():
             if name in self.nodes:
                 continue
-            if name in self.plan.by_name:
+            if not node_id.startswith("s"):
                 self.nodes[name] = self.net.addHost(node_id)
             else:
                 self.nodes[name] = self.net.addSwitch(node_id, cls=Switch)
@@ -58,18 +61,29 @@ class Cabling:
         self.layout.hosts[device.name] = Host(self.nodes[device.name].pid, interface)
 
     def finish(self) -> Layout:
-        """Cable the access points to the switch, and start the bridges."""
+        """Cable the access points and routers to their switches, and start the bridges."""
         layout = self.layout
-        for name in self.plan.access_points:
-            near, far = self._veth(name, "switch")
-            self._ports.append((near, name))
+        plan = self.plan
+        for name, bridge in plan.access_points.items():
+            near, far = self._veth(name, plan.segments[bridge.zone].switch)
+            layout.ports[near] = name
             layout.trunks += [near, far]
+        for router in plan.routers:
+            switches = (plan.segments[port.zone].switch for port in router.ports)
+            legs = [self._veth(router.name, switch)[0] for switch in switches]
+            layout.routers[router.name] = Host(self.nodes[router.name].pid, *legs)
         layout.bridges = {bridge.name: self.ids[bridge.name] for bridge in self.plan.bridges}
-        self._ports += [(radio, name) for name, radio in layout.radios.items()]
+        layout.ports |= {radio: name for name, radio in layout.radios.items()}
         script = [f"link add {b} up type bridge mcast_snooping 0" for b in layout.bridges.values()]
-        script += [f"link set {port} master {self.ids[name]} up" for port, name in self._ports]
+        script += [
+            f"link set {port} master {self.ids[name]} up" for port, name in layout.ports.items()
+        ]
         # Stations are isolated, so their frames for each other turn round on the tapped bridge.
-        script += [f"link set {r} type bridge_slave hairpin on" for r in layout.radios.values()]
+        script += [
+            f"link set {radio} type bridge_slave hairpin on"
+            for name, radio in layout.radios.items()
+            if not plan.access_points[name].is_mesh
+        ]
         run_tool("ip", "-batch", "-", script="\n".join(script))
         # A host with no link holds the spare addresses, so that even they are the run's own.
         shelved = "\n".join(f"address add {ip}/32 dev lo" for ip in self.plan.spare_ips)
@@ -79,5 +93,5 @@ class Cabling:
     def _veth(self, name: str, bridge: str) -> tuple[str, str]:
         near, far = self.nodes[name], self.nodes[bridge]
         link = Mininet.addLink(self.net, near, far, cls=Link, intf=BareInterface)
-        self._ports.append((link.intf2.name, bridge))
+        self.layout.ports[link.intf2.name] = bridge
         return link.intf1.name, link.intf2.name

@@ -17,6 +17,7 @@ import mininet.util
 from testbed.planning.plan import Plan
 from testbed.world.networks import wpa
 from testbed.world.networks.layout import Cabling, Layout
+from testbed.world.networks.mesh import add_meshes
 from testbed.world.networks.mininet_base import tame
 from testbed.world.networks.radios import RUN_PREFIX, new_radio
 
@@ -40,8 +41,9 @@ def build(plan: Plan) -> Layout:
         passwd=plan.wifi.passphrase,
     )
     cabling = Cabling(plan, net)
-    stations = [device for device in plan.devices if device.wireless]
-    for name, bridge in plan.access_points.items():
+    stations = wpa.stations(plan)
+    for bridge in wpa.access_points(plan):
+        name = bridge.name
         node = cabling.nodes[name] = net.addAccessPoint(
             cabling.ids[name],
             channel=bridge.channel,
@@ -54,6 +56,7 @@ def build(plan: Plan) -> Layout:
         cabling.add_host(device, node.params["wlan"][0])
     cabling.add_remaining_nodes()
     net.configureNodes()
+    add_meshes(cabling)
     for device in plan.devices:
         if not device.wireless:
             cabling.add_cable(device)

@@ -2,24 +2,22 @@
 
 import itertools
 import secrets
-from contextlib import closing
+import struct
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pyroute2.netlink import NLM_F_REQUEST, genlmsg
-from pyroute2.netlink.generic import GenericNetlinkSocket
-
-from testbed.world.linux import run_tool
+from testbed.world.medium.hwsim import NEW_RADIO
 from testbed.world.networks.host import Host
+from testbed.world.networks.netlink import Netlink
 
 RUN_PREFIX = f"gr{secrets.token_hex(4)}"
 """Radios' names are shared by the whole machine, whatever their namespace."""
-_NEW_RADIO = 4
+_RADIO_NAME, _ADDRESS = 17, 22
+_SET_WIPHY_NETNS, _WIPHY, _PID = 49, 1, 82
+_FOLDER = Path("/sys/class/ieee80211")
 _numbers = itertools.count()
-
-
-class _Request(genlmsg):  # type: ignore[misc]
-    nla_map = ((17, "HWSIM_ATTR_RADIO_NAME", "string"), (22, "HWSIM_ATTR_PERM_ADDR", "l2addr"))
+_link = cache(Netlink)
 
 
 class Radio(NamedTuple):
@@ -30,30 +28,24 @@ class Radio(NamedTuple):
 
     def move_to(self, host: Host) -> None:
         """Hand the radio to a device."""
-        run_tool("iw", "phy", self.name, "set", "netns", str(host.pid))
+        numbers = {_WIPHY: int((_FOLDER / self.name / "index").read_text()), _PID: host.pid}
+        packed = {kind: struct.pack("=I", number) for kind, number in numbers.items()}
+        _link("nl80211").ask(_SET_WIPHY_NETNS, packed)
 
 
 def new_radio(mac: str | None = None, group: str = "own") -> Radio:
     """Make a radio in this namespace."""
-    number = next(_numbers)
-    name = f"{RUN_PREFIX}{group}{number:03}"
-    request = _Request()
-    request["cmd"], request["version"] = _NEW_RADIO, 1
-    request["attrs"] = [("HWSIM_ATTR_RADIO_NAME", name)]
-    request["attrs"] += [("HWSIM_ATTR_PERM_ADDR", mac)] if mac else []
-    with closing(GenericNetlinkSocket()) as netlink:
-        netlink.bind("MAC80211_HWSIM", _Request)
-        # Success is acknowledged with the radio's number, which pyroute2 would take for an error.
-        netlink.put(request, netlink.prid, NLM_F_REQUEST)
-    (interface,) = Path("/sys/class/ieee80211", name, "device/net").iterdir()
+    name = f"{RUN_PREFIX}{group}{next(_numbers):03}"
+    address = {_ADDRESS: bytes.fromhex(mac.replace(":", ""))} if mac else {}
+    _link("MAC80211_HWSIM").ask(NEW_RADIO, {_RADIO_NAME: name.encode(), **address})
+    (interface,) = (_FOLDER / name / "device/net").iterdir()
     return Radio(name, interface.name)
 
 
-def start_monitor(interface: str, channel: int, host: Host | None = None) -> None:
+def start_monitor(interface: str, channel: int, host: Host) -> None:
     """Make a radio listen to a whole channel, and able to inject frames on it."""
-    run = host.run if host else run_tool
-    run("iw", "dev", interface, "set", "type", "monitor")
+    host.run("iw", "dev", interface, "set", "type", "monitor")
     # Linux 6.1 also stays on the channel that the interface came up on, so it comes up twice.
     for _ in range(2):
-        run("ip", "-batch", "-", script=f"link set {interface} down\nlink set {interface} up")
-        run("iw", "dev", interface, "set", "channel", str(channel))
+        host.run("ip", "-batch", "-", script=f"link set {interface} down\nlink set {interface} up")
+        host.run("iw", "dev", interface, "set", "channel", str(channel))

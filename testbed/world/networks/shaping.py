@@ -1,4 +1,4 @@
-"""`tc` scripts that give links their rate, delay and loss."""
+"""`tc` scripts that give cables their rate, delay and loss."""
 
 from testbed.planning.plan import Link
 from testbed.world.linux import run_tool
@@ -28,8 +28,8 @@ class Shaper:
     def __init__(self, impairments: list[str]) -> None:
         self._impairments = impairments
 
-    def one_way(self, interface: str, link: Link, parent: str = "root") -> list[str]:
-        """Impair what leaves an interface, or one class of it."""
+    def one_way(self, interface: str, link: Link) -> list[str]:
+        """Impair what leaves an interface."""
         rate = f"rate {link.rate_kbit_s}kbit"
         if "delay" in self._impairments:
             # With a rate, netem keeps packets in order despite the jitter.
@@ -41,24 +41,4 @@ class Shaper:
             qdisc = f"tbf {rate} burst 8000 latency 400ms overhead {link.overhead_bytes}"
         else:
             return []
-        return [f"qdisc replace dev {interface} {parent} {qdisc}"]
-
-    def stations(self, interface: str, stations: dict[int, tuple[list[str], Link]]) -> list[str]:
-        """Give an access point a queue for each station, by number, chosen by its addresses."""
-        if not self._impairments:
-            return []
-        script = [f"qdisc replace dev {interface} root handle 1: htb"]
-        for number, (macs, link) in stations.items():
-            where, own = f"dev {interface} parent 1:", queue(number)
-            script.append(f"class add {where} classid {own} htb rate 1gbit quantum 1514 burst 1m")
-            script += self.one_way(interface, link, f"parent {own}")
-            script += [
-                f"filter add {where} prio 1 protocol all u32 match ether dst {mac} flowid {own}"
-                for mac in macs
-            ]
-        return script
-
-
-def queue(number: int) -> str:
-    """The class of a station's queue at an access point."""
-    return f"1:{number + 1:x}"
+        return [f"qdisc replace dev {interface} root {qdisc}"]

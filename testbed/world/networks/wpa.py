@@ -13,6 +13,17 @@ from testbed.world.linux import run_tool
 from testbed.world.networks.host import Host
 
 _CONTROL = Path("/run/wpa_supplicant")
+_WEAK_DB, _LOOK_S, _IDLE_LOOK_S = 17, 4, 600
+
+
+def access_points(plan: Plan) -> list[Bridge]:
+    """Those that run hostapd."""
+    return [bridge for bridge in plan.access_points.values() if not bridge.is_mesh]
+
+
+def stations(plan: Plan) -> list[Device]:
+    """The devices that run wpa_supplicant."""
+    return [device for device in plan.devices if device.wireless and not plan.in_mesh(device)]
 
 
 @cache
@@ -55,11 +66,16 @@ def start_access_point(wifi: Wifi, bridge: Bridge, interface: str) -> None:
     run_tool("hostapd", "-B", hostapd_file(wifi, bridge, interface))
 
 
-def _range_settings(plan: Plan, access_point: str) -> dict[str, object]:
-    """Virtual radios have no range, so a station is told to ignore the distant access points."""
-    distant = [bridge.mac for name, bridge in plan.access_points.items() if name != access_point]
-    settings: dict[str, object] = {"scan_freq": plan.access_points[access_point].frequency_mhz}
-    return settings | ({"bssid_blacklist": " ".join(distant)} if distant else {})
+def _choice_settings(plan: Plan, device: Device) -> dict[str, object]:
+    """Which access points a station takes. One that moves looks round when its signal is weak."""
+    own = plan.may_join(device)
+    channels = {bridge.frequency_mhz for bridge in own}
+    others = [b.mac for b in access_points(plan) if b not in own and b.frequency_mhz in channels]
+    settings: dict[str, object] = {"scan_freq": " ".join(map(str, sorted(channels)))}
+    if len(own) > 1:
+        weak_dbm = round(plan.air.noise_th + _WEAK_DB)
+        settings["bgscan"] = f'"simple:{_LOOK_S}:{weak_dbm}:{_IDLE_LOOK_S}"'
+    return settings | ({"bssid_blacklist": " ".join(others)} if others else {})
 
 
 def station_settings(plan: Plan, device: Device) -> dict[str, object]:
@@ -69,7 +85,7 @@ def station_settings(plan: Plan, device: Device) -> dict[str, object]:
         "psk": _key(plan.wifi.ssid, plan.wifi.passphrase),
         "key_mgmt": "WPA-PSK",
         "ieee80211w": 2 * plan.wifi.protect_management_frames,
-    } | _range_settings(plan, device.uplink)
+    } | _choice_settings(plan, device)
 
 
 def start_station(plan: Plan, device: Device, host: Host) -> None:
@@ -97,12 +113,6 @@ class Supplicant:
         self.associated = asyncio.Event()
         asyncio.get_running_loop().add_reader(self._socket.fileno(), self._hear, on_change)
         self._socket.send(b"STATUS")
-
-    def roam(self, plan: Plan, access_point: str) -> None:
-        """Move into range of another access point."""
-        for key, value in _range_settings(plan, access_point).items():
-            self._socket.send(f"SET_NETWORK 0 {key} {value}".encode())
-        self._socket.send(b"REASSOCIATE")
 
     def _hear(self, on_change: Callable[[str | None], None]) -> None:
         message = self._socket.recv(4096).decode()

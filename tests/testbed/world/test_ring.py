@@ -15,7 +15,7 @@ sock = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
 sock.bind(("127.0.0.1", 0))
 for number in range(50):
     sock.sendto(bytes([number]), sock.getsockname())
-print([frame[-1] for _, frame, _ in ring.drain()] == list(range(32)), ring.dropped())
+print([frame[-1] for _, frame, *_ in ring.drain()] == list(range(32)), ring.dropped())
 """
 
 

@@ -14,7 +14,8 @@ from typing import Protocol
 
 from powergrid.device_map import DeviceMap
 from powergrid.telemetry import Reading
-from testbed.planning.plan import PORTS, Device
+from testbed.planning.plan import Device
+from testbed.planning.zones import PORTS
 from testbed.world.devices.outstation import Outstation
 from testbed.world.devices.stream import Stream, connect
 from testbed.world.networks.host import Host

@@ -9,7 +9,8 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
 from powergrid.telemetry import MeterReport
-from testbed.planning.plan import PORTS, Device
+from testbed.planning.plan import Device
+from testbed.planning.zones import PORTS
 from testbed.world.devices.stream import Stream, connect
 from testbed.world.networks.host import Host
 
