@@ -40,7 +40,7 @@ venv=${GRIDRANGE_VENV:-$PWD/.venv}
 packages=(python3-venv iproute2 nftables iw hostapd wpasupplicant mosquitto dnsmasq-base procps util-linux tzdata)
 if [[ $warp ]]; then packages+=(gcc libc6-dev make flex bison bc libelf-dev xz-utils); fi
 if [[ $extras =~ train|federated|all|dev ]]; then packages+=(libgomp1); fi
-if [[ $extras =~ dev ]]; then packages+=(tshark git chromium openssl); fi
+if [[ $extras =~ dev ]]; then packages+=(tshark mbpoll git chromium openssl); fi
 
 if command -v apt-get >/dev/null; then
   missing=()

@@ -18,6 +18,7 @@ from capture.compiled.records import MINUTE, SECOND
 from capture.compiled.state import Connection, Flow, Host, State, Station
 from capture.compiled.tables import add_to_rate, age_s, expect, recall
 
+_DHCP_SERVER = 67
 _ARP_ANSWER_TIME = 5 * SECOND
 # How long an address's owner must be silent before another MAC inherits it. A replacement device
 # has no address of its own. A station in the middle has, and must not win by waiting.
@@ -107,7 +108,8 @@ def _watch_link(
     for claim in range(len(station.claims)):
         claimed += now - station.claims[claim].seen <= MINUTE
     signals.mac_claimed_addresses = max(signals.mac_claimed_addresses, claimed)
-    if key.protocol == NO_PROTOCOL:
+    # A router relays DHCP under the address of another of its legs, which that MAC does not own.
+    if key.protocol == NO_PROTOCOL or key.ends[0].port == key.ends[1].port == _DHCP_SERVER:
         return
     if not (station.is_router and sender.is_routed and sender.owner != packet.src_mac):
         signals.src_mac_mismatches += _conflicts(flow, packet, sender, station, packet.src_mac)

@@ -84,6 +84,10 @@ def _attack(entry: AttackEntry, number: int, plan: Plan, stretch: float) -> Plan
     ]
     if kind.needs_access_point:
         fitting = [device for device in fitting if not (plan.in_mesh(device) or device.movement)]
+        if not fitting:
+            raise ValueError(
+                f"victim: {entry.kind} needs a station that stays with one access point"
+            )
     if kind.is_local and plan.zones:
         zones = {each.zone for each in _choose("attacker", entry.attacker, 0, free, plan, rng)}
         fitting = [device for device in fitting if device.zone in zones]

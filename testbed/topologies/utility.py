@@ -9,7 +9,8 @@ def build(size: int = 30) -> Grid:
     grid = neighbourhood.build(size)
     nodes = grid.nodes()
     grid.attach("tap-changer-1", "switch")
-    grid.zone("field", *(n for n, node in nodes.items() if node.kind == "access-point"), vlan=10)
+    radios = [name for name, node in nodes.items() if node.kind == "access-point"]
+    grid.zone("field", *radios, grid.workstation(at=(120, 10)), vlan=10)
     grid.zone("substation", "tap-changer-1", "phasor-unit-1", grid.workstation(at=(5, 5)), vlan=20)
     grid.zone("control", "control-centre", "broker", "server", "workstation", vlan=30)
     grid.zone("office", *(grid.workstation(at=(-30, y)) for y in (0, 10)), vlan=40)

@@ -17,11 +17,9 @@ from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
 
-import uvloop
-
 from capture.errors import UserError
 from testbed.planning.plan import Plan
-from testbed.world import containment, spool
+from testbed.world import containment, loop, spool
 from testbed.world.devices.operation import operate
 from testbed.world.devices.plant import Plant
 from testbed.world.devices.programs import publish_names
@@ -90,7 +88,7 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
         spoken_by(device)
     journal = Journal(spool.INSIDE / spool.JOURNAL)
     plant = Plant(plan)
-    uvloop.run(fabric.associate())
+    loop.run(fabric.associate())
 
     sensor = _Helper(Sensor(plan, layout).record)
     start = math.ceil(time.time() + 0.3)
@@ -130,7 +128,7 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
             raise _FinishedError
 
     try:
-        uvloop.run(scenario())
+        loop.run(scenario())
     except* _FinishedError:
         outcome["kernel"] = os.uname().release
     return outcome

@@ -5,12 +5,10 @@ import traceback
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-import uvloop
-
 from testbed.planning.faults import fault_in
 from testbed.planning.plan import Plan, PlannedAttack
 from testbed.planning.scripts import definition
-from testbed.world import spool
+from testbed.world import loop, spool
 from testbed.world.devices.plant import Plant
 from testbed.world.devices.site import Site
 from testbed.world.foothold import Foothold
@@ -45,7 +43,7 @@ def run_attacks(
             for number in range(len(plan.attacks)):
                 group.create_task(watched(site, number))
 
-    uvloop.run(main())
+    loop.run(main())
 
 
 async def _run_attack(site: Site, number: int, radios: Radios) -> None:

@@ -2,14 +2,16 @@
 
 import ctypes
 import os
+import struct
 import subprocess
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 MS_BIND = 0x1000
 _CLONE_NEWNET = 0x40000000
-_POLLIN = 1
+_POLLIN, _MOST_EVENTS = 1, 256
 _POWER_OFF = 0x4321FEDC
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -39,6 +41,22 @@ def new_network() -> None:
 def power_off() -> None:
     """Stop the guest kernel."""
     _check(_libc.reboot(_POWER_OFF), "power off")
+
+
+class Epoll:
+    """Waits on an epoll descriptor. Python's own call would read the clock as well."""
+
+    _EVENT = struct.Struct("=Ii4x" if os.uname().machine == "x86_64" else "=I4xi4x")
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._events = ctypes.create_string_buffer(_MOST_EVENTS * self._EVENT.size)
+        self._view = memoryview(self._events).cast("B")
+
+    def wait(self, timeout_ms: int) -> Iterator[tuple[int, int]]:
+        """The flags and number of each descriptor that is ready."""
+        count = _libc.epoll_wait(self._descriptor, self._events, _MOST_EVENTS, timeout_ms)
+        return self._EVENT.iter_unpack(self._view[: max(count, 0) * self._EVENT.size])
 
 
 class Waiter:

@@ -176,5 +176,5 @@ def test_an_existing_folder_is_left_as_it_is(readiness, cli, tmp_path):
 def test_list_names_what_is_built_in(cli):
     names = json.loads(cli("list", "--json").stdout)
     assert {"benign", "mitm", "dos", "replay"} <= set(names["scenarios"])
-    assert names["grids"] == ["microgrid", "neighbourhood", "substation"]
+    assert names["grids"] == ["mesh", "microgrid", "neighbourhood", "substation", "utility"]
     assert "ARP poisoning" in cli("list").stdout

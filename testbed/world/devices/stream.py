@@ -14,6 +14,8 @@ FAULTS = (OSError, ValueError)
 """What a lost, silent or garbled peer raises. A timeout is an `OSError` too."""
 _CONNECT_S = 4
 _BACKLOG = 8
+_READ_BYTES = 16_384
+"""asyncio's 256 KiB would be mapped and unmapped for every read."""
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
@@ -30,6 +32,7 @@ class Stream(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        vars(transport)["max_size"] = _READ_BYTES
 
     def data_received(self, data: bytes) -> None:
         self.buffer += data

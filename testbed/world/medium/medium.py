@@ -1,6 +1,7 @@
 """Carry frames: through the sender's device, over the air, and through the receiver's."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
@@ -39,6 +40,7 @@ class Medium:
         self._access = Access(space, self._judge, self._report)
         self._handles: dict[bytes, Radio] = {}
         self._listening: dict[bytes, Radio] = {}
+        self._uses: Counter[bytes] = Counter()
         self._reports: list[bytes] = []
         self._due: list[tuple[float, int, bytes]] = []
         self._order = count()
@@ -52,11 +54,8 @@ class Medium:
                 self._send(radio, handle, frame)
             else:
                 self._reports.append(hwsim.report(self._family, handle, frame, False))
-        elif command == hwsim.DELETE_MAC:
-            self._listening.pop(message[hwsim.ADDRESS], None)
-        elif command == hwsim.ADD_MAC and (radio := self._owners.get(message[hwsim.ADDRESS])):
-            self._handles[handle] = self._listening[message[hwsim.ADDRESS]] = radio
-            radio.handle = handle
+        elif command in (hwsim.ADD_MAC, hwsim.DELETE_MAC):
+            self._readdress(handle, message[hwsim.ADDRESS], 1 if command == hwsim.ADD_MAC else -1)
 
     def advance(self, now_s: float) -> float:
         """Do what is due, and return when more will be."""
@@ -68,6 +67,15 @@ class Medium:
             while due and due[0][0] <= now_s:
                 self.outbox.append(heappop(due)[2])
         return min(next_s, due[0][0] if due else math.inf)
+
+    def _readdress(self, handle: bytes, address: bytes, step: int) -> None:
+        """An address is added when its interface comes up, and once more during each scan."""
+        if radio := self._owners.get(address):
+            self._handles[handle] = self._listening[address] = radio
+            radio.handle = handle
+            self._uses[address] += step
+            if self._uses[address] <= 0:
+                del self._listening[address], self._uses[address]
 
     def _later(self, time_s: float, message: bytes) -> None:
         heappush(self._due, (time_s, next(self._order), message))

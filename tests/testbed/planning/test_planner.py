@@ -70,12 +70,10 @@ def test_a_grid_has_the_size_that_is_asked_for(grid, size):
     assert all(ipaddress.ip_address(ip) in ipaddress.ip_network(made.subnet) for ip in addresses)
 
 
-def test_distance_makes_a_link_worse():
+def test_distance_costs_frames_on_the_cable_that_stands_in_for_the_air():
     made = plan()
     near, far = made.by_name["meter-5"].link, made.by_name["tap-changer-1"].link
-    assert near.rate_kbit_s > far.rate_kbit_s
     assert near.loss_percent < far.loss_percent
-    assert near.power_dbm > far.power_dbm
 
 
 @pytest.mark.parametrize(

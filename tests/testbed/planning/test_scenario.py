@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import gridrange
+from capture.errors import UserError
 from testbed.planning.planner import make_plan
 from testbed.planning.scenario import load_scenario
 
@@ -72,6 +73,10 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
 def test_every_scenario_fits_every_grid(grid):
     for name in gridrange.list()["scenarios"]:
         scenario = load_scenario(name)
+        if grid == "mesh" and any(each.attack.needs_access_point for each in scenario.attacks):
+            with pytest.raises(UserError, match="stays with one access point"):
+                make_plan(scenario, name, grid_name=grid)
+            continue
         assert len(make_plan(scenario, name, grid_name=grid).attacks) == len(scenario.attacks)
 
 

@@ -17,12 +17,13 @@ def test_the_list_is_mostly_right_and_never_exact():
     assert all((plan.clock_s + t) % 60 == 0 for work in listed for t in (work.start, work.end))
     found, used = Counter(), set()
     for event in (each for each in plan.events if each.kind in KINDS.values()):
-        off_s, nearest = min(
+        offsets = (
             (max(work.start - event.start, event.start - work.end, 0), number)
             for number, work in enumerate(listed)
             if KINDS[work.work.split()[0]] == event.kind
             and work.devices in ((), (plan.by_name[event.device].ip,))
         )
+        off_s, nearest = min(offsets, default=(plan.duration_s, None))
         assert off_s <= 120 or event.kind in ("login", "firmware")
         found["unlisted" if off_s > 120 else "slipped" if off_s else "inside"] += 1
         used.add(nearest)
