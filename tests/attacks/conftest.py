@@ -28,7 +28,7 @@ AIR = PACKET | {
     "reason": "wlan.fixed.reason_code", "step": "wlan_rsna_eapol.keydes.msgnr",
 }  # fmt: skip
 REORDER = "-otcp.reassemble_out_of_order:TRUE"
-SYN, DEAUTHENTICATION = "0x0002", "0x000c"
+SYN, DEAUTHENTICATION, ACTION = "0x0002", "0x000c", "0x000d"
 
 
 @pytest.fixture
@@ -142,7 +142,7 @@ def check_wire_labels(run):
         air, (victim,) = run.air, run.victims
         joined = air["time"][(air["step"] == "4") & air["ra"].isin(run.rogue())].min()
         expected[(wire["sender"] == victim.mac) & wire["time"].between(joined, run.end)] = "relayed"
-    elif run.kind not in ("deauthenticate", "host-scan"):
+    elif run.kind not in ("deauthenticate", "host-scan", "jam"):
         expected[run.streams()] = np.where(own[run.streams()], "attack", "response")
     if run.kind == "replay-command":
         expected[wire.duplicated([*PACKET, "seq", "data"]) & (wire["data"] != "")] = "attack"
@@ -190,7 +190,7 @@ def check_air_labels(run):
 
     plain = ~air["protected"].isin(["1", "True"])
     expected = np.select(
-        [air["ta"].isin(rogue) | run.kicks(), air["ra"].isin(rogue)],
+        [air["ta"].isin(rogue) | run.kicks() | (air["subtype"] == ACTION), air["ra"].isin(rogue)],
         ["attack", "response"],
         "normal",
     )
@@ -332,6 +332,7 @@ EFFECTS = {
     "guess-password": guessed,
     "host-scan": answered,
     "impersonate": misreported("p", "power_kw"),
+    "jam": starved,
     "modbus-flood": starved,
     "mqtt-flood": starved,
     "obstruct": starved,

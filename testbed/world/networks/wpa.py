@@ -118,6 +118,8 @@ class Supplicant:
         message = self._socket.recv(4096).decode()
         if "CTRL-EVENT-DISCONNECTED" in message and self.associated.is_set():
             self.associated.clear()
+            # It would shun the access point that it has lost, and take any other, however faint.
+            self._socket.send(b"BLACKLIST clear")
             on_change(None)
         elif "CTRL-EVENT-CONNECTED" in message:
             self.associated.set()
