@@ -1,15 +1,13 @@
-"""Build and read the frames that attacks send, where Scapy would be too slow for each one."""
+"""Build and read frames. Scapy would be too slow for each one, and to import."""
 
 import socket
 import struct
 from typing import NamedTuple
 
-from scapy.layers.l2 import ARP, Ether
-from scapy.utils import checksum
-
 IPV4, TCP = b"\x08\x00", 6
 BROADCAST = b"\xff" * 6
-SYN = 0x02
+SYN, _DONT_FRAGMENT = 0x02, 0x4000
+_ARP_FOR_IPV4 = b"\x08\x06\0\1\x08\0\6\4"
 
 
 class Segment(NamedTuple):
@@ -21,6 +19,26 @@ class Segment(NamedTuple):
     target_port: int
     flags: int
     payload: bytes
+
+
+def checksum(data: bytes) -> int:
+    """The Internet checksum."""
+    total = int.from_bytes(data + bytes(len(data) % 2)) % 0xFFFF
+    return -total % 0xFFFF if any(data) else 0xFFFF
+
+
+def ip_header(
+    source: str,
+    target: str,
+    protocol: int,
+    length: int,
+    identifier: bytes = b"\0\1",
+    flags: int = 0,
+) -> bytes:
+    """For a payload of this length."""
+    ends = socket.inet_aton(source) + socket.inet_aton(target)
+    start = struct.pack(">BBH2sHBB", 0x45, 0, 20 + length, identifier, flags, 64, protocol)
+    return start + checksum(start + ends).to_bytes(2) + ends
 
 
 def addresses(frame: bytes) -> tuple[str, str] | None:
@@ -49,8 +67,8 @@ def syn(macs: bytes, source: str, target: str, port: int, noise: bytes) -> bytes
     source_port = 32768 + int.from_bytes(noise[:2], "big") % 28232
     tcp = struct.pack(">HH4sIBBHHH", source_port, port, noise[2:6], 0, 0xA0, SYN, 64240, 0, 0)
     tcp += b"\x02\x04\x05\xb4\x04\x02\x08\x0a" + noise[6:10] + b"\0\0\0\0\x01\x03\x03\x07"
-    ip = struct.pack(">BBH2sHBBH", 0x45, 0, 20 + len(tcp), noise[10:], 0x4000, 64, TCP, 0) + ends
-    return macs + IPV4 + ip[:10] + struct.pack(">H", checksum(ip)) + ends + _summed(ends, tcp)
+    ip = ip_header(source, target, TCP, len(tcp), noise[10:], _DONT_FRAGMENT)
+    return macs + IPV4 + ip + _summed(ends, tcp)
 
 
 def arp(
@@ -58,10 +76,9 @@ def arp(
 ) -> bytes:
     """A `who-has` or an `is-at`, in which the `claim` binds an address to a hardware address."""
     known = bytes(6) if to == BROADCAST else to
-    message = ARP(
-        op=operation, psrc=claim[0], hwsrc=claim[1].hex(":"), pdst=target, hwdst=known.hex(":")
-    )
-    return bytes(Ether(src=sender.hex(":"), dst=to.hex(":")) / message)
+    code = {"who-has": b"\0\1", "is-at": b"\0\2"}[operation]
+    claimed, asked = claim[1] + socket.inet_aton(claim[0]), known + socket.inet_aton(target)
+    return to + sender + _ARP_FOR_IPV4 + code + claimed + asked
 
 
 def deauthentication(station: bytes, bssid: bytes) -> bytes:

@@ -14,7 +14,7 @@ from gridrange.planned import work_of, write_planned
 from gridrange.progress import Report, silent
 from gridrange.wiring import wiring_of
 from testbed.engines.readiness import Choice
-from testbed.engines.runner import Listener, emulate
+from testbed.engines.runner import Emulation, Outcome, started
 from testbed.planning.plan import Plan
 from testbed.results.spool import Spool
 from testbed.results.writing import write_results
@@ -28,17 +28,19 @@ def produce(
     choice: Choice,
     source: Spool,
     folder: Path,
-    listener: Listener = lambda _name, _chunk: None,
-    progress: Report = silent,
     check: Callable[[], None] = lambda: None,
-    *,
-    shell: bool = False,
 ) -> runs.Manifest:
     """Fill an empty `folder`. The caller adds what it likes, and then writes the manifest."""
-    began = time.monotonic()
-    source.folder.mkdir()
-    progress("Starting the grid", None)
-    outcome = emulate(plan, choice, source, listener, check, shell=shell)
+    with started(plan, choice, source) as emulation:
+        outcome = emulation.follow(lambda _name, _chunk: None, check, shell=False)
+    return finish(emulation, outcome, folder)
+
+
+def finish(
+    emulation: Emulation, outcome: Outcome, folder: Path, progress: Report = silent
+) -> runs.Manifest:
+    """The same, of an emulation that has ended."""
+    plan, choice, source = emulation.plan, emulation.choice, emulation.source
     progress("Labelling packets", None)
     attacks = write_results(plan, outcome, source, folder)
     shutil.rmtree(source.folder)
@@ -54,7 +56,7 @@ def produce(
         network=choice.network,
         start=outcome.start,
         duration_s=plan.duration_s,
-        wall_s=round(time.monotonic() - began, 2),
+        wall_s=round(time.monotonic() - emulation.began, 2),
         packets=outcome.packets[runs.CAPTURE],
         air_packets=outcome.packets.get(runs.AIR, 0),
         dropped=sum(outcome.dropped.values()),

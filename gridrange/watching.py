@@ -7,20 +7,28 @@ import pyarrow as pa
 
 from capture import runs
 from capture.flows.engine import FlowEngine
+from capture.paths import File
 from fusion_model.alerts import Alert
 from fusion_model.detection.detector import Detector, SliceDetector
+from fusion_model.models.model import load_model
 from gridrange.planned import work_of
 from gridrange.production import SLICE_S
 from gridrange.progress import Report
 from gridrange.summary import alert_line
+from gridrange.wiring import wiring_of
 from testbed.planning.plan import Plan
 from testbed.results.spool import Spool
 
 _SOURCES = [runs.CAPTURE, runs.AIR]
 
 
+def detector_for(plan: Plan, model: File | None, on_remark: Callable[[str], None]) -> Detector:
+    """The model in this folder, or the bundled one, with the grid's wiring."""
+    return Detector(load_model(model), "both", wiring_of(plan), on_remark, on_note=on_remark)
+
+
 class LiveDetection:
-    """A listener for `produce`, which writes to the run's alerts file as alerts come.
+    """A listener for an emulation, which writes to the run's alerts file as alerts come.
 
     A detector that fails is asked no more, so that the run is not lost. `fault` keeps its error.
     """

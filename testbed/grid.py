@@ -1,12 +1,10 @@
-"""A grid as a description: a feeder, and a graph of the devices that watch and control it."""
+"""A grid as a description: a feeder, and the devices that watch and control it."""
 
 import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
-
-import networkx as nx
 
 from powergrid.feeder import SETTINGS, Appliance, Feeder
 from powergrid.points import EmulatedProtocol
@@ -69,8 +67,8 @@ class Grid:
         self.programs: list[Program] = []
         self.remarks: list[str] = []
         self._zones: dict[str, str] = {}
-        self.graph = nx.Graph()
-        self.graph.add_node("switch", node=Node("switch", (0, 0)))
+        self._nodes = {"switch": Node("switch", (0, 0))}
+        self._uplinks: dict[str, str] = {}
         for kind in _CORE:
             self._add(Node(kind, (0, 0)), wired=True, name=kind)
 
@@ -174,7 +172,7 @@ class Grid:
 
     def zone(self, name: str, *members: str, vlan: int | None = None) -> str:
         """Put cabled devices, and access points with their stations, in a subnet of their own."""
-        if not NAME.fullmatch(name) or name in self.graph or name in self.routers:
+        if not NAME.fullmatch(name) or name in self._nodes or name in self.routers:
             raise ValueError(f"a zone needs a name of its own, of letters and digits, not {name!r}")
         others = [each for zone, each in self.vlans.items() if zone != name]
         if vlan is not None and (vlan not in range(1, 4095) or vlan in others):
@@ -211,11 +209,12 @@ class Grid:
 
     def rename(self, name: str, new: str) -> str:
         """Give a device that you added another name, before anything refers to it."""
-        if not NAME.fullmatch(new) or new.startswith("switch") or new in self.graph:
+        if not NAME.fullmatch(new) or new.startswith("switch") or new in self._nodes:
             raise ValueError(f"{new!r} is taken, or is not a name of letters, digits and hyphens")
         if name in _CORE or not self._node(name):
             raise ValueError(f"{name} keeps its name")
-        nx.relabel_nodes(self.graph, {name: new}, copy=False)
+        self._nodes[new], self._uplinks[new] = self._nodes.pop(name), self._uplinks.pop(name)
+        self._uplinks |= {each: new for each, own in self._uplinks.items() if own == name}
         return new
 
     def attach(self, station: str, access_point: str) -> None:
@@ -223,8 +222,7 @@ class Grid:
         is_fixed = station in _CORE or self._node(station).kind in BRIDGE_KINDS
         if is_fixed or self._node(access_point).kind not in BRIDGE_KINDS:
             raise ValueError(f"{station} cannot be a station of {access_point}")
-        self.graph.remove_edge(station, self.uplink(station))
-        self.graph.add_edge(station, access_point)
+        self._uplinks[station] = access_point
 
     def hosts(self) -> list[str]:
         """The devices that have an address."""
@@ -236,21 +234,19 @@ class Grid:
 
     def nodes(self) -> dict[str, Node]:
         """Every device by name, in the order of adding."""
-        return dict(self.graph.nodes(data="node"))
+        return dict(self._nodes)
 
     def uplink(self, name: str) -> str:
         """The switch or access point that a device is attached to."""
-        bridges = (other for other in self.graph[name] if self._node(other).kind in BRIDGE_KINDS)
-        return str(next(bridges))
+        return self._uplinks.get(name, "")
 
     def _node(self, name: str) -> Node:
-        if name not in self.graph:
+        if name not in self._nodes:
             raise ValueError(f"the grid has no device {name!r}")
-        node: Node = self.graph.nodes[name]["node"]
-        return node
+        return self._nodes[name]
 
     def _change(self, name: str, **changes: Any) -> None:
-        self.graph.nodes[name]["node"] = replace(self._node(name), **changes)
+        self._nodes[name] = replace(self._node(name), **changes)
 
     def _set_moving(self, station: str, movement: Movement) -> None:
         if self._node(station) and self.uplink(station) == "switch":
@@ -285,8 +281,7 @@ class Grid:
         reach_m = MAX_RADIO_RANGE_M if self.air is OUTDOORS else math.inf
         if not wired and not (uplink and (nodes[uplink].is_mesh or distances[uplink] <= reach_m)):
             raise ValueError(f"{name} has no access point within {MAX_RADIO_RANGE_M} m")
-        self.graph.add_node(name, node=node)
-        self.graph.add_edge(name, uplink)
+        self._nodes[name], self._uplinks[name] = node, uplink
         return name
 
     def _check_field_device(self, node: Node, nodes: dict[str, Node]) -> None:

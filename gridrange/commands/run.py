@@ -2,12 +2,15 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gridrange.options import ModelOption
 from gridrange.terminal import remark, say
+
+if TYPE_CHECKING:
+    from fusion_model.alerts import Alert
 
 
 def command(
@@ -42,12 +45,10 @@ def command(
     ] = False,
 ) -> None:
     """Run a scenario on an emulated grid, with a detector watching."""
-    from fusion_model.alerts import Alert
     from gridrange.progress import progress_bar, silent
-    from gridrange.summary import loss_warning, summary
     from gridrange.workflows.run import run
 
-    def show(alert: Alert, words: str) -> None:
+    def show(alert: "Alert", words: str) -> None:
         if alert.status == "new":
             say(f"ALERT {words}")
 
@@ -58,6 +59,8 @@ def command(
             shell=shell, on_remark=remark,
             on_alert=show, progress=progress,
         )  # fmt: skip
+    from gridrange.summary import loss_warning, summary
+
     say(summary(result.manifest, result.folder))
     if warning := loss_warning(result.manifest):
         remark(warning)

@@ -1,67 +1,37 @@
-"""Run a scenario, with a detector watching."""
+"""Run a scenario, with a detector watching.
+
+The detector and all that follows it are imported only once the guest is starting, on another core.
+"""
+
+from __future__ import annotations
 
 import itertools
-import json
 import shlex
 import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from os import fspath
 from pathlib import Path
-from typing import IO
-
-import pandas as pd
+from typing import IO, TYPE_CHECKING
 
 from capture import runs
 from capture.errors import UserError
 from capture.output import new_folder
 from capture.paths import File
-from fusion_model.alerts import Alert
-from fusion_model.detection.detector import Detector, SliceDetector
-from fusion_model.evaluation.scoring import score_run
-from fusion_model.models.model import load_model
-from gridrange.pages import write_report
-from gridrange.pages.story import finished_story
-from gridrange.production import produce
 from gridrange.progress import Report, silent
-from gridrange.summary import summary
-from gridrange.watching import LiveDetection
-from gridrange.wiring import wiring_of
 from testbed.engines.readiness import Readiness
+from testbed.engines.runner import started
 from testbed.planning.planner import make_plan
 from testbed.planning.scenario import load_scenario
 from testbed.planning.schedule import needs_radio
 from testbed.results.spool import Spool
 
-
-@dataclass(frozen=True)
-class Run:
-    """A finished run."""
-
-    folder: Path
-    manifest: runs.Manifest
-    alerts: list[Alert]
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
-    def __repr__(self) -> str:
-        return summary(self.manifest, self.folder).strip()
-
-    def flows(self) -> pd.DataFrame:
-        """The labelled one-second slices."""
-        return pd.read_parquet(self.manifest.intact(self.folder, runs.FLOWS))
-
-    def labels(self) -> pd.DataFrame:
-        """The label of each frame of the Ethernet capture."""
-        return pd.read_parquet(self.manifest.intact(self.folder, runs.LABELS))
-
-    def grid(self) -> pd.DataFrame:
-        """The true state beside what the control centre was told."""
-        return pd.read_parquet(self.manifest.intact(self.folder, runs.GRID))
+if TYPE_CHECKING:
+    from fusion_model.alerts import Alert
+    from fusion_model.detection.detector import SliceDetector
+    from gridrange.running import Run
 
 
 def run(
@@ -111,13 +81,15 @@ def run(
         needs_radio=needs_radio(plan),
         has_firewall=any(router.is_firewall for router in plan.routers),
     )
-    detector = detector or Detector(
-        load_model(model), "both", wiring_of(plan), on_remark, on_note=on_remark
-    )
+    if model is not None and detector is None:  # so that a bad one is refused before any work
+        from gridrange.watching import detector_for
+
+        detector = detector_for(plan, model, on_remark)
     with (
         _numbered_folder(plan.scenario) if out is None else nullcontext(Path(out)) as folder,
         new_folder(folder, runs.MANIFEST) as work,
         _watched(folder) as (spool, alerts),
+        ExitStack() as world,
     ):
         for remark in (*plan.remarks, *choice.remarks):
             on_remark(remark)
@@ -128,37 +100,31 @@ def run(
             f"{choice.network} network{pace}"
         )
         on_remark(f"To watch it: gridrange view {shlex.quote(str(folder))}")
+        # On the host engine, the scenario's time would run on meanwhile.
+        early = (
+            world.enter_context(started(plan, choice, spool)) if choice.engine == "warp" else None
+        )
         progress("Loading the flow engine", None)
+        from gridrange.running import complete
+        from gridrange.watching import LiveDetection, detector_for
+
         live = LiveDetection(
-            detector, plan, spool, alerts,
+            detector or detector_for(plan, None, on_remark), plan, spool, alerts,
             has_air=choice.network != "wired" and plan.sensor_hears_air,
             on_alert=on_alert, progress=progress,
         )  # fmt: skip
-        manifest = produce(plan, choice, spool, work, live, progress, shell=shell)
-        for failure in _failed_programs(work) if plan.programs else ():
-            on_remark(f"warning: {failure}; see {folder / runs.PROGRAMS}")
-        for warning in live.finish():
-            on_remark(f"warning: {warning}")
-        shutil.copyfile(folder / runs.ALERTS, work / runs.ALERTS)
-        if not live.fault:
-            manifest.detection = score_run(live.alerts, manifest.model_dump()).model_dump()
-        write_report(work, finished_story(work, manifest, live.alerts))
-        manifest.wall_s = round(time.monotonic() - began, 2)
-        manifest.write(work)
+        progress("Starting the grid", None)
+        emulation = early or world.enter_context(started(plan, choice, spool))
+        result = complete(
+            emulation, live, folder, work, on_remark, progress, shell=shell, began=began
+        )
     if live.fault:
         place = traceback.extract_tb(live.fault.__traceback__)[-1]
         raise UserError(
             f"the detector failed with {live.fault!r} ({Path(place.filename).name}, line "
             f"{place.lineno}); the run went on without it, and is whole in {folder}"
         ) from live.fault
-    return Run(folder, manifest, live.alerts)
-
-
-def _failed_programs(folder: Path) -> Iterator[str]:
-    with (folder / runs.JOURNAL).open() as journal:
-        for entry in map(json.loads, journal):
-            if entry["event"] == "program-ended" and entry["status"]:
-                yield "`{command}` on {device} ended with status {status}".format(**entry)
+    return result
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """Run a plan in a world of its own, and follow its captures from the outside as they grow."""
 
 import json
+import os
+import select
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 
@@ -36,49 +39,59 @@ class Outcome(BaseModel):
     kernel: str
 
 
-def emulate(
-    plan: Plan,
-    choice: Choice,
-    source: Spool,
-    listener: Listener,
-    check: Callable[[], None],
-    *,
-    shell: bool = False,
-) -> Outcome:
-    """Run `plan` into the spool `source`. `check` is called often, and can raise to stop it."""
-    folder = source.folder
-    (folder / spool.PLAN).write_text(plan.model_dump_json())
-    prompt = None
-    with (
-        ExitStack() as stack,
-        launch(
-            choice.engine, choice.network, folder, plan.clock_s, has_programs=bool(plan.programs)
-        ) as world,
-    ):
-        deadline = time.monotonic() + _START_UP_S
-        while True:
-            with suppress(subprocess.TimeoutExpired):
-                world.wait(_LOOK_EVERY_S[choice.engine])
-            ended = world.returncode is not None
-            check()
-            if prompt:
-                prompt.look()
-            elif shell and not ended and (folder / runs.CAPTURE).exists():
-                from testbed.engines.prompt import Prompt  # importable only on Unix
+@dataclass(frozen=True)
+class Emulation:
+    """A world that has been started, and writes into the spool `source` at its own pace."""
 
-                prompt = stack.enter_context(closing(Prompt(world)))
-            while _pass_on(source, listener):
-                deadline = time.monotonic() + _SILENCE_S
-                if not ended:
+    plan: Plan
+    choice: Choice
+    source: Spool
+    began: float
+    _world: subprocess.Popen[bytes]
+
+    def follow(self, listener: Listener, check: Callable[[], None], *, shell: bool) -> Outcome:
+        """Wait for its end. `check` is called often, and can raise to stop it."""
+        folder, world, prompt = self.source.folder, self._world, None
+        deadline = time.monotonic() + _START_UP_S
+        with ExitStack() as stack:
+            gone = os.pidfd_open(world.pid)
+            stack.callback(os.close, gone)
+            waiting = select.poll()
+            waiting.register(gone)
+            while True:
+                waiting.poll(1000 * _LOOK_EVERY_S[self.choice.engine])
+                ended = world.poll() is not None
+                check()
+                if prompt:
+                    prompt.look()
+                elif shell and not ended and (folder / runs.CAPTURE).exists():
+                    from testbed.engines.prompt import Prompt  # importable only on Unix
+
+                    prompt = stack.enter_context(closing(Prompt(world)))
+                while _pass_on(self.source, listener):
+                    deadline = time.monotonic() + _SILENCE_S
+                    if not ended:
+                        break
+                if ended or time.monotonic() > deadline:
                     break
-            if ended or time.monotonic() > deadline:
-                break
-    path = folder / spool.OUTCOME
-    text = path.read_text() if path.exists() else ""
-    result = json.loads(text) if text else {"error": "it ended early" if ended else "it hung"}
-    if "error" in result:
-        raise UserError(f"the emulation failed: {result['error']} (see {folder / spool.LOG})")
-    return Outcome(**result)
+        path = folder / spool.OUTCOME
+        text = path.read_text() if path.exists() else ""
+        result = json.loads(text) if text else {"error": "it ended early" if ended else "it hung"}
+        if "error" in result:
+            raise UserError(f"the emulation failed: {result['error']} (see {folder / spool.LOG})")
+        return Outcome(**result)
+
+
+@contextmanager
+def started(plan: Plan, choice: Choice, source: Spool) -> Iterator[Emulation]:
+    """Start `plan`. Its world ends with the block at the latest."""
+    began, folder = time.monotonic(), source.folder
+    folder.mkdir()
+    (folder / spool.PLAN).write_text(plan.model_dump_json())
+    with launch(
+        choice.engine, choice.network, folder, plan.clock_s, has_programs=bool(plan.programs)
+    ) as world:
+        yield Emulation(plan, choice, source, began, world)
 
 
 def _pass_on(source: Spool, listener: Listener) -> bool:

@@ -3,8 +3,6 @@
 import ipaddress
 from random import Random
 
-import networkx as nx
-
 from capture.errors import UserError
 from testbed.grid import Grid
 from testbed.planning.plan import PREFIX_LENGTH
@@ -59,6 +57,8 @@ class Addresses:
         return found
 
     def _route(self, rng: Random) -> None:
+        import networkx as nx  # slow to import, and a flat network has no need of it
+
         graph, ports = nx.Graph(), {}
         graph.add_nodes_from(self._subnets)
         for name, (_, zones) in self._grid.routers.items():

@@ -130,7 +130,7 @@ def _bridges(grid: Grid, rng: Random) -> list[Bridge]:
 
 def _device(name: str, node: Node, grid: Grid, ip: str, rng: Random) -> Device:
     uplink, zone = grid.uplink(name), grid.zone_of(name)
-    distance_m = math.dist(node.position, grid.graph.nodes[uplink]["node"].position)
+    distance_m = math.dist(node.position, grid.nodes()[uplink].position)
     # A phasor unit's rate is a whole number of frames a second.
     period_s = node.period_s * (1 if node.protocol == "c37118" else rng.uniform(0.85, 1.1))
     link = _cable(node, rng) if uplink == "switch" else _radio(node, distance_m, rng)

@@ -1,12 +1,13 @@
-"""Who does the benign events that people plan, and the inexact list that a utility has of them."""
+"""The inexact list that a utility has of the benign events that people plan."""
 
 import math
 from collections.abc import Callable
 from random import Random
 
 from powergrid.work import Work
-from testbed.planning.plan import Device, Event, EventKind, Plan
+from testbed.planning.plan import Event, EventKind, Plan
 from testbed.planning.schedule import random_events
+from testbed.planning.workers import event_rng, worker
 
 _WORDS: dict[EventKind, str] = {
     "switching": "open a breaker",
@@ -17,20 +18,6 @@ _WORDS: dict[EventKind, str] = {
 }
 _MARGIN_S, _MOST_SLIP_S = 30, 120
 _SLIPPED, _UNLISTED, _CANCELLED = 0.15, 0.1, 0.1
-
-
-def event_rng(plan: Plan, event: Event) -> Random:
-    """An event's own random stream. Its first draw is `worker`'s."""
-    return Random(f"{plan.seed} event {event.start}")
-
-
-def worker(plan: Plan, event: Event, rng: Random) -> Device:
-    """The host from which an event is done. Most are done by, or at, their own device."""
-    if event.kind == "switching":
-        return plan.by_name["control-centre" if rng.random() < 0.6 else "workstation"]
-    if event.kind == "login":
-        return rng.choice([each for each in plan.devices if each.kind in ("laptop", "workstation")])
-    return plan.by_name[event.device]
 
 
 def planned_work(plan: Plan) -> list[Work]:

@@ -15,7 +15,7 @@ def build():
     feeder = Feeder.supplied_at(kv=0.4)
     grid = Grid(feeder)
     def sensor(x, y=0):
-        line = feeder.line("source", f"bus-{len(grid.graph)}", r_ohm=0.01, x_ohm=0.01, rated_kw=50)
+        line = feeder.line("source", f"b{len(grid.nodes())}", r_ohm=0.01, x_ohm=0.01, rated_kw=50)
         feeder.appliance(line, "home", 5)
         return grid.sensor(line, at=(x, y), period_s=0.25)
     grid.propagation("logDistance", exp=3, fading_cof=2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 
 from testbed.planning.plan import Device, Event
-from testbed.planning.work import event_rng, worker
+from testbed.planning.workers import event_rng, worker
 from testbed.world.devices.control_centre import ControlCentre
 from testbed.world.devices.dispatcher import Dispatcher
 from testbed.world.devices.machine import Machine

@@ -4,27 +4,37 @@ import asyncio
 import socket
 import struct
 from contextlib import suppress
-from functools import cache
 from random import Random
 
-from scapy.layers.dhcp import BOOTP, DHCP
-from scapy.layers.dns import DNS, DNSQR
-from scapy.layers.inet import ICMP, IP, UDP
-from scapy.layers.l2 import ARP, Ether
-
+from attacks.frames import BROADCAST, IPV4, arp, checksum, ip_header
 from testbed.planning.plan import Device
 from testbed.world.devices.site import Site
 
 LEASE_S = 1200
 _WAIT_S = 2
-_EVERYONE = "ff:ff:ff:ff:ff:ff"
+_DHCP_COOKIE, _MESSAGE_TYPE, _DISCOVER, _REQUEST = b"\x63\x82\x53\x63", 53, 1, 3
+_RECURSION_DESIRED, _ECHO = 0x0100, b"\x08\0"
 _NTP_PORT, _NTP_ERA_S = 123, 2_208_988_800
 _NTP = struct.Struct(">BBbb8x4sQQQQ")
 
 
-@cache
 def _dns_question(name: str) -> bytes:
-    return bytes(DNS(qd=DNSQR(qname=f"{name}.grid")))[2:]
+    """All of a query for an address but its id."""
+    labels = b"".join(bytes([len(label)]) + label.encode() for label in (name, "grid", ""))
+    return struct.pack(">5H", _RECURSION_DESIRED, 1, 0, 0, 0) + labels + b"\0\1\0\1"
+
+
+def _dhcp(kind: int, mac: bytes, xid: int, own_ip: str = "0.0.0.0", options: bytes = b"") -> bytes:
+    header = struct.pack(">BBBxI4x4s12x6s202x", 1, 1, 6, xid, socket.inet_aton(own_ip), mac)
+    return header + _DHCP_COOKIE + bytes([_MESSAGE_TYPE, 1, kind]) + options + b"\xff"
+
+
+def _from_nowhere(mac: bytes, message: bytes) -> bytes:
+    """A DHCP client's broadcast, before it has an address."""
+    udp = struct.pack(">3H", 68, 67, 8 + len(message))
+    ip = ip_header("0.0.0.0", "255.255.255.255", socket.IPPROTO_UDP, 8 + len(message))
+    total = checksum(ip[12:] + b"\0" + ip[9:10] + udp[4:] + udp + message) or 0xFFFF
+    return BROADCAST + mac + IPV4 + ip + udp + total.to_bytes(2) + message
 
 
 def _ntp_time(epoch_s: float) -> int:
@@ -42,23 +52,18 @@ class Housekeeper:
     async def lease(self) -> None:
         """Take the device's reserved address from the server, and announce it."""
         mac, ip = self._host.mac(), self._device.ip
-        broadcast = Ether(src=mac.hex(":"), dst=_EVERYONE)
-        headers = broadcast / IP(src="0.0.0.0", dst="255.255.255.255") / UDP(sport=68, dport=67)
-        chosen = [("server_id", self._server.ip), ("requested_addr", ip)]
+        chosen = b"\x36\4" + socket.inet_aton(self._server.ip) + b"\x32\4" + socket.inet_aton(ip)
         xid = self._rng.getrandbits(32)
         with self._host.open_raw(0) as raw, self._udp(68) as replies, suppress(OSError):
-            for kind, options in (("discover", []), ("request", chosen)):
-                message = DHCP(options=[("message-type", kind), *options, "end"])
-                raw.send(bytes(headers / BOOTP(chaddr=mac, xid=xid) / message))
+            for kind, options in ((_DISCOVER, b""), (_REQUEST, chosen)):
+                raw.send(_from_nowhere(mac, _dhcp(kind, mac, xid, options=options)))
                 await _reply(replies)
-            raw.send(bytes(broadcast / ARP(hwsrc=mac.hex(":"), psrc=ip, pdst=ip)))
+            raw.send(arp("who-has", sender=mac, to=BROADCAST, claim=(ip, mac), target=ip))
 
     async def renew(self) -> None:
         """Extend the lease."""
-        header = BOOTP(
-            chaddr=self._host.mac(), ciaddr=self._device.ip, xid=self._rng.getrandbits(32)
-        )
-        await self._ask(67, bytes(header / DHCP(options=[("message-type", "request"), "end"])), 68)
+        request = _dhcp(_REQUEST, self._host.mac(), self._rng.getrandbits(32), self._device.ip)
+        await self._ask(67, request, 68)
 
     async def look_up(self, device: Device) -> None:
         """Resolve a device's name."""
@@ -71,7 +76,8 @@ class Housekeeper:
 
     async def ping(self, device: Device) -> None:
         """Send one echo request."""
-        echo = bytes(ICMP(id=self._rng.getrandbits(16), seq=1) / bytes(range(56)))
+        body = self._rng.randbytes(2) + b"\0\1" + bytes(range(56))
+        echo = _ECHO + checksum(_ECHO + body).to_bytes(2) + body
         with (
             self._host.open(socket.SOCK_RAW, protocol=socket.IPPROTO_ICMP) as sock,
             suppress(OSError),
