@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 PARTS = (
-    *("commands", "flows", "emulation", "datasets", "soak"),
+    *("commands", "flows", "emulation", "radio", "datasets", "soak"),
     *("models", "detection", "delay", "accuracy", "sites", "profiles", "outside"),
 )
 """In this order, each finds what it needs from those before it."""

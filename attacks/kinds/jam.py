@@ -31,7 +31,8 @@ class Jam(Attack):
         return device.wireless
 
     async def run(self, foothold: Foothold) -> None:
-        async for _ in foothold.ticks(self.duty / _BURST_S):
+        # A little too often, so that at full duty the next burst is always waiting.
+        async for _ in foothold.ticks(1.02 * self.duty / _BURST_S, jitter=1 - self.duty):
             foothold.jam(_BURST_S)
 
     def effect(self, seen: Observations) -> Effect:

@@ -57,6 +57,7 @@ class Pressure:
             lambda: defaultdict(float)
         )
         self._air: defaultdict[tuple[int, int], _Shares] = defaultdict(lambda: defaultdict(float))
+        self._withheld: set[tuple[int, str, int]] = set()
         self._connections: dict[tuple[str, bytes], tuple[int, int]] = {}
         self._dialled: set[str] = set()
         self._lies: dict[bytes, int] = {}
@@ -93,6 +94,13 @@ class Pressure:
         for (frequency, second), shares in self._air.items():
             for attack, name in product(_causes(shares), users[frequency]):
                 self.held[attack, name].add(second)
+        for attack, name, second in self._withheld:
+            # A relay cannot be blamed for the time in which another attack holds it up.
+            attackers = self._plan.attacks[attack].attackers
+            others = (n for n in range(len(self._plan.attacks)) if n != attack)
+            held = (self.held.get(each, set()) for each in product(others, attackers))
+            if all(each.isdisjoint(range(second - 1, second + 2)) for each in held):
+                self.held[attack, name].add(second)
 
     def _settle(self) -> None:
         """Close the current second."""
@@ -104,7 +112,7 @@ class Pressure:
         for key, (due_ns, attack, name) in list(self._diverted.items()):
             if due_ns < now_ns:
                 del self._diverted[key]
-                self._hold(attack, name)
+                self._withheld.add((attack, name, self._second))
         for attack, size in self._shares.pop(("", "broadcast"), {}).items():
             for device in self._plan.devices:
                 self._shares[device.name, "in"][attack] += size / (125 * device.link.rate_kbit_s)
@@ -151,8 +159,10 @@ class Pressure:
         packet = frame[18:20] + frame[26:34] + segment[:8]
         if tag:
             due_ns = self._diverted.pop(packet, (time_ns,))[0]
-            if tag.role == "attack" or time_ns > due_ns:
+            if tag.role == "attack":
                 self._hold(tag.attack, device.name)
+            elif time_ns > due_ns:
+                self._withheld.add((tag.attack, device.name, self._second))
             return
         if flags & (_SYN | _ACK) == _SYN:
             self._dialled.add(target.name)

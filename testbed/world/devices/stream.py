@@ -87,6 +87,7 @@ class Stream(asyncio.Protocol):
 async def _opened(sock: socket.socket, peer: tuple[str, int]) -> AsyncIterator[Stream]:
     loop = asyncio.get_running_loop()
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     transport, stream = await loop.create_connection(lambda: Stream(*peer), sock=sock)
     try:
         yield stream

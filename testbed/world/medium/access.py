@@ -101,11 +101,14 @@ class Access:
         frame = queue[0]
         radio.start_s = max(since_s, frame.ready_s)
         self._waiting.append(radio)
-        if _is_jamming(radio):
-            return
+        is_jamming = _is_jamming(radio)
         for other in self._recent:
-            if other.end_s > radio.start_s and self._hears(radio, other):
+            if other.end_s > radio.start_s and (
+                other.sender is radio or (not is_jamming and self._hears(radio, other))
+            ):
                 radio.start_s = other.end_s
+        if is_jamming:
+            return
         radio.slots = int(self._random() * min(_FEWEST_SLOTS << frame.tries, _MOST_SLOTS))
         radio.start_s += DIFS_S + radio.slots * SLOT_S
 

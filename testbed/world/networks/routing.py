@@ -19,7 +19,8 @@ def start_router(plan: Plan, router: Router, host: Host) -> None:
     host.run("ip", "-batch", "-", script="\n".join(script + routes(router.gateways)))
     if router.is_firewall:
         host.run("nft", "-f", "-", script=ruleset(plan))
-    host.sysctl({"ipv4/ip_forward": 1})
+    # Linux would otherwise ask in one zone under its address in another, as no other router does.
+    host.sysctl({"ipv4/ip_forward": 1, "ipv4/conf/all/arp_announce": 2})
     server = plan.by_name["server"]
     relays = [
         f"--dhcp-relay={port.ip},{server.ip}"
