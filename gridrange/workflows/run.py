@@ -1,6 +1,6 @@
 """Run a scenario, with a detector watching.
 
-The detector and all that follows it are imported only once the guest is starting, on another core.
+Imports take seconds, so each group waits until a guest is booting on another core.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import shutil
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from os import fspath
 from pathlib import Path
@@ -22,16 +23,12 @@ from capture.output import new_folder
 from capture.paths import File
 from gridrange.progress import Report, silent
 from testbed.engines.readiness import Readiness
-from testbed.engines.runner import started
-from testbed.planning.planner import make_plan
-from testbed.planning.scenario import load_scenario
-from testbed.planning.schedule import needs_radio
-from testbed.results.spool import Spool
 
 if TYPE_CHECKING:
     from fusion_model.alerts import Alert
     from fusion_model.detection.detector import SliceDetector
     from gridrange.running import Run
+    from testbed.results.spool import Spool
 
 
 def run(
@@ -62,7 +59,16 @@ def run(
     `sensor` is where the captures are taken, and `sensor_loss` the percentage that they miss.
     With `shell`, the terminal has a prompt on the running grid.
     """
-    began = time.monotonic()
+    began, readiness = time.monotonic(), Readiness()
+    with ThreadPoolExecutor() as pool:
+        if engine in ("auto", "warp") and not shell:
+            pool.submit(readiness.engine_obstacle, "warp")
+        from testbed.engines.runner import started
+        from testbed.planning.planner import make_plan
+        from testbed.planning.scenario import load_scenario
+        from testbed.planning.schedule import needs_radio
+        from testbed.results.spool import Spool
+
     plan = make_plan(
         load_scenario(fspath(scenario)),
         fspath(scenario),
@@ -75,7 +81,7 @@ def run(
     )
     if shell and engine == "warp":
         raise UserError("a shell needs the host engine, which runs in real time")
-    choice = Readiness().choose(
+    choice = readiness.choose(
         "host" if shell and engine == "auto" else engine,
         network,
         needs_radio=needs_radio(plan),
@@ -88,7 +94,7 @@ def run(
     with (
         _numbered_folder(plan.scenario) if out is None else nullcontext(Path(out)) as folder,
         new_folder(folder, runs.MANIFEST) as work,
-        _watched(folder) as (spool, alerts),
+        _watched(folder, spool := Spool(folder)) as alerts,
         ExitStack() as world,
     ):
         for remark in (*plan.remarks, *choice.remarks):
@@ -128,12 +134,11 @@ def run(
 
 
 @contextmanager
-def _watched(folder: Path) -> Iterator[tuple[Spool, IO[str]]]:
+def _watched(folder: Path, spool: Spool) -> Iterator[IO[str]]:
     """What others follow while a run goes on. A failure leaves the spool, whose log explains it."""
-    spool = Spool(folder)
     with (folder / runs.ALERTS).open("x") as alerts:
         try:
-            yield spool, alerts
+            yield alerts
         except (KeyboardInterrupt, SystemExit):
             shutil.rmtree(spool.folder, ignore_errors=True)
             raise

@@ -42,7 +42,9 @@ class Readiness:
 
     def engine_obstacle(self, engine: EngineName) -> Obstacle | None:
         """What stops an engine altogether."""
-        return self._world or (self._warp if engine == "warp" else self._host)
+        if engine == "warp" and not (self._tools or self._warp):
+            return None  # a guest that boots has shown that namespaces work
+        return self._tools or self._world or (self._warp if engine == "warp" else self._host)
 
     def choose(
         self, engine: str, network: str, *, needs_radio: bool = False, has_firewall: bool = False
@@ -78,8 +80,12 @@ class Readiness:
         return upstream or checks.missing_programs(_PROGRAMS[network])
 
     @cached_property
+    def _tools(self) -> Obstacle | None:
+        return checks.not_linux() or checks.missing_programs(_ANY_NETWORK)
+
+    @cached_property
     def _world(self) -> Obstacle | None:
-        return checks.not_linux() or checks.missing_programs(_ANY_NETWORK) or checks.no_namespaces()
+        return checks.no_namespaces()
 
     @cached_property
     def _warp(self) -> Obstacle | None:

@@ -21,7 +21,6 @@ from testbed.world import spool
 
 # A guest that panics spins for ever, so silence for this long ends the run.
 _START_UP_S, _SILENCE_S = 900, 120
-_LOOK_EVERY_S = {"warp": 0.25, "host": 0.02}
 
 Listener = Callable[[str, bytes], None]
 """Given a capture's file name and its next bytes. It reads at its own pace, and misses nothing."""
@@ -59,7 +58,7 @@ class Emulation:
             waiting = select.poll()
             waiting.register(gone)
             while True:
-                waiting.poll(1000 * _LOOK_EVERY_S[self.choice.engine])
+                waiting.poll(1000 * self._pause_s())
                 ended = world.poll() is not None
                 check()
                 if prompt:
@@ -68,7 +67,7 @@ class Emulation:
                     from testbed.engines.prompt import Prompt  # importable only on Unix
 
                     prompt = stack.enter_context(closing(Prompt(world)))
-                while _pass_on(self.source, listener):
+                while (folder / runs.CAPTURE).exists() and _pass_on(self.source, listener):
                     deadline = time.monotonic() + _SILENCE_S
                     if not ended:
                         break
@@ -80,6 +79,12 @@ class Emulation:
         if "error" in result:
             raise UserError(f"the emulation failed: {result['error']} (see {folder / spool.LOG})")
         return Outcome(**result)
+
+    def _pause_s(self) -> float:
+        """Each look has a cost, which slows the guest too where two cores share a processor."""
+        if self.choice.engine == "host":
+            return 0.02
+        return min(max((time.monotonic() - self.began) / 20, 0.25), 2)
 
 
 @contextmanager

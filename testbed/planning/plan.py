@@ -227,6 +227,10 @@ class Plan(BaseModel):
         """Whether the sensor's capture is every frame, once and as it was sent."""
         return self.sensor == Tap() and not any(zone.vlan for zone in self.zones)
 
+    def whole(self, capture: str) -> str:
+        """The capture that has every frame, from which labels come. It may be the sensor's own."""
+        return capture if self.sensor_sees_all else f"whole-{capture}"
+
     @property
     def sensor_hears_air(self) -> bool:
         """Whether the sensor stands where there is a radio to listen with."""

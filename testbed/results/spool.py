@@ -28,7 +28,7 @@ class Spool:
         return Plan.model_validate_json(path.read_bytes()) if path.exists() else None
 
     def started_at(self) -> int | None:
-        """When the scenario began. It is known before any capture has a byte."""
+        """When the scenario began. It is known before the wire's capture has a byte."""
         path = self.folder / spool.STARTED
         return int(path.read_text()) if path.exists() else None
 

@@ -71,7 +71,7 @@ def write_results(plan: Plan, outcome: Outcome, source: Spool, folder: Path) -> 
 
 def _label(causes: Causes, outcome: Outcome, source: Path, folder: Path) -> Counter[Tag]:
     plan = causes.plan
-    whole_air = spool.whole(plan, runs.AIR)
+    whole_air = plan.whole(runs.AIR)
 
     def capture(name: str, labels: str) -> Capture:
         return Capture(source / name, outcome.packets[name], folder / name, folder / labels)
@@ -79,7 +79,7 @@ def _label(causes: Causes, outcome: Outcome, source: Path, folder: Path) -> Coun
     provenance = Provenance(
         attacks=[(attack.id, definition(attack).label) for attack in plan.attacks],
         origins=source / spool.ORIGINS,
-        wire=source / spool.whole(plan, runs.CAPTURE),
+        wire=source / plan.whole(runs.CAPTURE),
         air=source / whole_air if whole_air in outcome.packets else None,
         routers={
             bytes.fromhex(port.mac.replace(":", "")): socket.inet_aton(port.ip)

@@ -82,8 +82,8 @@ def _emulate(plan: Plan, network: NetworkName) -> dict[str, Any]:
         for each in planted_radios(plan)
     }
     publish_names(plan)
-    pids = {name: host.pid for name, host in (layout.hosts | layout.routers).items()}
-    (spool.INSIDE / spool.NAMESPACES).write_text(json.dumps(pids))
+    held = {name: host.namespace for name, host in (layout.hosts | layout.routers).items()}
+    (spool.INSIDE / spool.NAMESPACES).write_text(json.dumps(held))
     for device in plan.field_devices:  # imported now, so that it takes none of the scenario's time
         spoken_by(device)
     journal = Journal(spool.INSIDE / spool.JOURNAL)

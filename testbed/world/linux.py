@@ -6,12 +6,14 @@ import struct
 import subprocess
 import time
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import BinaryIO
 
 MS_BIND = 0x1000
 _CLONE_NEWNET = 0x40000000
 _POLLIN, _MOST_EVENTS = 1, 256
+_PPOLL, _RECKONINGS, _SET_TIMER_SLACK = 271, 16, 29
 _POWER_OFF = 0x4321FEDC
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -60,20 +62,32 @@ class Epoll:
 
 
 class Waiter:
-    """Waits for either of two descriptors. Python's `select` would read the clock as well."""
+    """Waits for either of two descriptors, and keeps the time, in seconds from `zero_ns`.
+
+    Where computing takes no time, the kernel's word on how long it waited saves reading the clock.
+    """
 
     def __init__(self, first: int, second: int, zero_ns: int) -> None:
         self._polled = (ctypes.c_int32 * 4)(first, _POLLIN, second, _POLLIN)
         self._timeout = (ctypes.c_long * 2)()
-        self._zero_ns, self._now_s = zero_ns, 0.0
+        self._zero_ns, self._now_ns = zero_ns, 0
+        self._is_timeless = "time-travel=inf-cpu" in Path("/proc/cmdline").read_text()
+        self._unread = cycle(range(_RECKONINGS))
+        _libc.prctl(_SET_TIMER_SLACK, ctypes.c_ulong(1))
 
     def wait(self, until_s: float) -> tuple[int, float]:
-        """A bit for each that can be read, and the time. Both times are in seconds from zero."""
+        """A bit for each that can be read, and the time."""
         polled, timeout = self._polled, self._timeout
-        timeout[0], timeout[1] = divmod(max(int((until_s - self._now_s) * 1e9) + 1, 0), 10**9)
-        _libc.ppoll(polled, 2, timeout, None)
-        self._now_s = (time.time_ns() - self._zero_ns) / 1e9
-        return (polled[1] > _POLLIN) | (polled[3] > _POLLIN) << 1, self._now_s
+        until_ns = max(int(until_s * 1e9) + 1, self._now_ns)
+        timeout[0], timeout[1] = divmod(until_ns - self._now_ns, 10**9)
+        if self._is_timeless:
+            _libc.syscall(_PPOLL, polled, 2, timeout, None, 0)  # libc's own hides the time left
+            self._now_ns = until_ns - timeout[0] * 10**9 - timeout[1]
+        else:
+            _libc.ppoll(polled, 2, timeout, None)
+        if not (self._is_timeless and next(self._unread)):
+            self._now_ns = time.time_ns() - self._zero_ns
+        return (polled[1] > _POLLIN) | (polled[3] > _POLLIN) << 1, self._now_ns / 1e9
 
 
 def write_through(file: BinaryIO) -> None:

@@ -87,7 +87,7 @@ class Sensor:
         self._origins: list[tuple[int, Ring]] = []
         if plan.sensor_sees_all or plan.attacks:
             inner = [*layout.trunks, *layout.bridges.values()]
-            self._taps[spool.whole(plan, runs.CAPTURE)] = _listen(but=inner)
+            self._taps[plan.whole(runs.CAPTURE)] = _listen(but=inner)
         if not plan.sensor_sees_all:
             self._taps[runs.CAPTURE] = _Placed(plan, layout)
         for number, attack in enumerate(plan.attacks):

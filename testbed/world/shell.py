@@ -9,7 +9,6 @@ from contextlib import suppress
 
 from testbed.planning.plan import Plan
 from testbed.world import spool
-from testbed.world.networks.host import Host
 
 
 class Shell(cmd.Cmd):
@@ -21,27 +20,30 @@ class Shell(cmd.Cmd):
     def __init__(self) -> None:
         super().__init__()
         self._plan = Plan.model_validate_json((spool.INSIDE / spool.PLAN).read_bytes())
-        self._pids: dict[str, int] = json.loads((spool.INSIDE / spool.NAMESPACES).read_text())
+        self._namespaces: dict[str, int] = json.loads((spool.INSIDE / spool.NAMESPACES).read_text())
         self.identchars += "-"
         self.use_rawinput = sys.stdin.isatty()
 
     def default(self, line: str) -> None:
         name, _, command = line.partition(" ")
-        if name not in self._pids:
+        if name not in self._namespaces:
             print(f"There is no command or device {name!r}. `nodes` lists the devices.")
         elif not command.strip():
             print(f"Give {name} a command, as in: {name} ip address")
         else:
-            with suppress(KeyboardInterrupt), Host(self._pids[name], "lo").entered():
+            with suppress(KeyboardInterrupt):
                 # From a file or a pipe, the next lines are the prompt's, and not the command's.
                 given = None if self.use_rawinput else subprocess.DEVNULL
-                subprocess.run(["bash", "-c", command], stdin=given)
+                inside = f"--net=/proc/1/fd/{self._namespaces[name]}"
+                subprocess.run(["nsenter", inside, "bash", "-c", command], stdin=given)
 
     def emptyline(self) -> bool:
         return False
 
     def completenames(self, text: str, *ignored: object) -> list[str]:
-        return super().completenames(text) + [name for name in self._pids if name.startswith(text)]
+        return super().completenames(text) + [
+            name for name in self._namespaces if name.startswith(text)
+        ]
 
     def do_help(self, _topic: str) -> None:
         """Show this."""
@@ -51,7 +53,7 @@ class Shell(cmd.Cmd):
 
     def do_nodes(self, _line: str) -> None:
         """List the devices and routers."""
-        self.columnize(list(self._pids))
+        self.columnize(list(self._namespaces))
 
     def do_net(self, _line: str) -> None:
         """Show what is attached to each switch and access point."""

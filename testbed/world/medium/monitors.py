@@ -40,14 +40,15 @@ class Monitors:
         for name, bridge in plan.access_points.items():
             monitor = space.monitor_beside(radios[name])
             self._tuned.setdefault(bridge.frequency_mhz, []).append(monitor)
+        names = {runs.AIR} if plan.sensor_hears_air else set()
+        names |= {plan.whole(runs.AIR)} if plan.attacks else set()
         self._files = {
-            name: stack.enter_context((spool.INSIDE / name).open("wb"))
-            for name in spool.air_captures(plan)
+            name: stack.enter_context((spool.INSIDE / name).open("wb")) for name in names
         }
         self.writers = {
             name: pcapng.Writer(file, [pcapng.RADIOTAP]) for name, file in self._files.items()
         }
-        self._whole = self.writers.get(spool.whole(plan, runs.AIR))
+        self._whole = self.writers.get(plan.whole(runs.AIR))
         self._own = None if plan.sensor_sees_all else self.writers.get(runs.AIR)
         self._heard: list[tuple[float, Attempt]] = []
 

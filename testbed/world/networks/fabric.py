@@ -8,6 +8,7 @@ import socket
 import struct
 from collections.abc import Callable
 from functools import partial
+from ipaddress import IPv4Interface
 
 from capture.errors import UserError
 from testbed.planning.plan import PREFIX_LENGTH, Device, Link, Plan
@@ -100,7 +101,7 @@ class Fabric:
 
     def plug(self, device: Device, mac: str) -> None:
         """Bring a device's interface up again, with this hardware address."""
-        self._bring_up(device, [f"link set {self.hosts[device.name].interface} address {mac}"])
+        self._bring_up(device, mac)
 
     def impair(self, device: Device, link: Link) -> None:
         """Change a cable, in both directions. The medium sees to a radio's link."""
@@ -118,21 +119,18 @@ class Fabric:
         host = self.hosts[device.name]
         interface = host.interface
         host.sysctl(_HOST_SETTINGS | (_EMBEDDED_SETTINGS if device.protocol else {}))
-        script = ["link set lo up", f"address flush dev {interface}"]
-        if device.name in self.layout.cables:
-            script.append(f"link set {interface} address {device.mac}")
+        if is_cabled := device.name in self.layout.cables:
             _finish_frames_in_software(host)
             shaping = self._shaper.one_way(interface, device.link)
             host.run("tc", "-batch", "-", script="\n".join(shaping))
-        script.append(f"address add {device.ip}/{PREFIX_LENGTH} dev {interface}")
-        self._bring_up(device, script)
+        self._bring_up(device, device.mac if is_cabled else None)
 
-    def _bring_up(self, device: Device, script: list[str]) -> None:
+    def _bring_up(self, device: Device, mac: str | None) -> None:
         """An interface that goes down loses its routes, and its place in a mesh."""
         host = self.hosts[device.name]
-        script.append(f"link set {host.interface} up")
-        script += routes(self.plan.segments[device.zone].gateways)
-        host.run("ip", "-batch", "-", script="\n".join(script))
+        host.bring_up(IPv4Interface(f"{device.ip}/{PREFIX_LENGTH}"), mac)
+        if script := routes(self.plan.segments[device.zone].gateways):
+            host.run("ip", "-batch", "-", script="\n".join(script))
         if device.name in self._meshed:
             mesh.join(self.plan, self.plan.access_points[device.uplink], host)
 

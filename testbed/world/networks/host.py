@@ -1,30 +1,39 @@
 """A handle on one device's network namespace."""
 
 import asyncio
+import fcntl
 import os
 import socket
+import struct
 import subprocess
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from ipaddress import IPv4Interface
 from pathlib import Path
 
 from capture.sources.packet_sockets import PACKET_IGNORE_OUTGOING, SOL_PACKET
-from testbed.world.linux import enter_network, run_tool
+from testbed.world.linux import enter_network, new_network, run_tool
+
+_SET_FLAGS, _SET_ADDRESS, _SET_NETMASK, _SET_MAC = 0x8914, 0x8916, 0x891C, 0x8924
+_UP = struct.pack("H", 0x1001)  # and multicast
 
 
 class Host:
     """Opens sockets and starts programs as a device, so that one process can be all of them."""
 
-    def __init__(self, pid: int, *interfaces: str) -> None:
-        self.pid = pid
+    def __init__(self, pid: int | None, *interfaces: str) -> None:
+        """With no `pid` it gets a namespace of its own, which needs no process to hold it."""
         self.interfaces, self.interface = interfaces, interfaces[0]
-        self._inside = os.open(f"/proc/{pid}/ns/net", os.O_RDONLY)
         self._outside = os.open("/proc/self/ns/net", os.O_RDONLY)
+        if pid is None:
+            new_network()
+        self.namespace = os.open(f"/proc/{pid or 'self'}/ns/net", os.O_RDONLY)
+        enter_network(self._outside)
 
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Be in the namespace. Nothing may be awaited inside this block."""
-        enter_network(self._inside)
+        enter_network(self.namespace)
         try:
             yield
         finally:
@@ -50,6 +59,18 @@ class Host:
         """The hardware address as it is now."""
         with self.open_raw(0) as sock:
             return bytes(sock.getsockname()[4])
+
+    def bring_up(self, address: IPv4Interface, mac: str | None = None) -> None:
+        """Do what `ip` would, which in warp takes a hundred times as long to start."""
+        requests = (
+            [] if mac is None else [(_SET_MAC, b"\1\0" + bytes.fromhex(mac.replace(":", "")))]
+        )
+        for request, value in ((_SET_ADDRESS, address.ip), (_SET_NETMASK, address.netmask)):
+            requests.append((request, struct.pack("H2x4s", socket.AF_INET, value.packed)))
+        with self.open(socket.SOCK_DGRAM) as sock:
+            fcntl.ioctl(sock, _SET_FLAGS, struct.pack("16s24s", b"lo", _UP))
+            for request, argument in (*requests, (_SET_FLAGS, _UP)):
+                fcntl.ioctl(sock, request, struct.pack("16s24s", self.interface.encode(), argument))
 
     def run(self, *command: str, script: str | None = None) -> str:
         """Run a tool to its end."""

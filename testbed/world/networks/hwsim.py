@@ -10,7 +10,7 @@ from testbed.world.networks.radios import new_radio
 def build(plan: Plan) -> Layout:
     """Give each access point and station a radio, and start their daemons."""
     cabling = Cabling(plan)
-    cabling.add_remaining_nodes()
+    cabling.add_remaining_nodes(but={device.name for device in plan.devices if device.wireless})
     add_meshes(cabling)
     for bridge in wpa.access_points(plan):
         interface = cabling.layout.radios[bridge.name] = new_radio(bridge.mac).interface

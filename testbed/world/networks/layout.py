@@ -1,5 +1,6 @@
 """What every driver builds, and the cabling that they share."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,10 +42,10 @@ class Cabling:
         self.ids |= {bridge.name: f"s{n}" for n, bridge in enumerate(plan.bridges)}
         self.ids |= {router.name: f"r{n}" for n, router in enumerate(plan.routers)}
 
-    def add_remaining_nodes(self) -> None:
+    def add_remaining_nodes(self, but: Container[str] = ()) -> None:
         """Add a plain node for each device and bridge that the driver has not added itself."""
         for name, node_id in self.ids.items():
-            if name in self.nodes:
+            if name in self.nodes or name in but:
                 continue
             if not node_id.startswith("s"):
                 self.nodes[name] = self.net.addHost(node_id)
@@ -57,8 +58,9 @@ class Cabling:
         self.add_host(device, own_end)
 
     def add_host(self, device: Device, interface: str) -> None:
-        """Record a device's namespace and interface."""
-        self.layout.hosts[device.name] = Host(self.nodes[device.name].pid, interface)
+        """Record a device's interface. One with no cable needs no node, but only a namespace."""
+        node = self.nodes.get(device.name)
+        self.layout.hosts[device.name] = Host(node and node.pid, interface)
 
     def finish(self) -> Layout:
         """Cable the access points and routers to their switches, and start the bridges."""
@@ -87,7 +89,7 @@ class Cabling:
         run_tool("ip", "-batch", "-", script="\n".join(script))
         # A host with no link holds the spare addresses, so that even they are the run's own.
         shelved = "\n".join(f"address add {ip}/32 dev lo" for ip in self.plan.spare_ips)
-        Host(self.net.addHost("spares").pid, "lo").run("ip", "-batch", "-", script=shelved)
+        Host(None, "lo").run("ip", "-batch", "-", script=shelved)
         return layout
 
     def _veth(self, name: str, bridge: str) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from testbed.world.networks.netlink import Netlink
 RUN_PREFIX = f"gr{secrets.token_hex(4)}"
 """Radios' names are shared by the whole machine, whatever their namespace."""
 _RADIO_NAME, _ADDRESS = 17, 22
-_SET_WIPHY_NETNS, _WIPHY, _PID = 49, 1, 82
+_SET_WIPHY_NETNS, _WIPHY, _NAMESPACE = 49, 1, 219
 _FOLDER = Path("/sys/class/ieee80211")
 _numbers = itertools.count()
 _link = cache(Netlink)
@@ -28,7 +28,10 @@ class Radio(NamedTuple):
 
     def move_to(self, host: Host) -> None:
         """Hand the radio to a device."""
-        numbers = {_WIPHY: int((_FOLDER / self.name / "index").read_text()), _PID: host.pid}
+        numbers = {
+            _WIPHY: int((_FOLDER / self.name / "index").read_text()),
+            _NAMESPACE: host.namespace,
+        }
         packed = {kind: struct.pack("=I", number) for kind, number in numbers.items()}
         _link("nl80211").ask(_SET_WIPHY_NETNS, packed)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-import subprocess
+import time
 from collections.abc import Callable
 from functools import cache
 from hashlib import pbkdf2_hmac
@@ -13,6 +13,7 @@ from testbed.world.linux import run_tool
 from testbed.world.networks.host import Host
 
 _CONTROL = Path("/run/wpa_supplicant")
+_START_S = 60
 _WEAK_DB, _LOOK_S, _IDLE_LOOK_S = 17, 4, 600
 
 
@@ -89,13 +90,11 @@ def station_settings(plan: Plan, device: Device) -> dict[str, object]:
 
 
 def start_station(plan: Plan, device: Device, host: Host) -> None:
-    """Start wpa_supplicant, and return once it takes commands."""
+    """Start wpa_supplicant."""
     path = Path(f"/run/{host.interface}.conf")
     network = _lines(station_settings(plan, device))
     path.write_text(f"ctrl_interface={_CONTROL}\np2p_disabled=1\nnetwork={{\n{network}}}\n")
-    with host.entered():
-        command = ["wpa_supplicant", "-B", "-q", "-Dnl80211", "-i", host.interface, "-c", str(path)]
-        subprocess.run(command, check=True)
+    host.start("wpa_supplicant", "-q", "-Dnl80211", "-i", host.interface, "-c", str(path))
 
 
 class Supplicant:
@@ -105,6 +104,10 @@ class Supplicant:
         self.associated = asyncio.Event()
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind(f"/run/{host.interface}.client")
+        for _ in range(_START_S * 100):
+            if (_CONTROL / host.interface).exists():
+                break
+            time.sleep(0.01)
         self._socket.connect(str(_CONTROL / host.interface))
         self._socket.send(b"ATTACH")
 
