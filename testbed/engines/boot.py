@@ -7,6 +7,7 @@ folder. Everything that it makes is on a private tmpfs over /run, so even `kill 
 behind.
 """
 
+import gc
 import os
 import resource
 import shlex
@@ -35,8 +36,10 @@ def _emulate(network: str) -> None:
     if network == "none":
         print(READY, flush=True)
         return
+    gc.set_threshold(50_000)  # imports make many objects, and no garbage
     from testbed.world.emulation import main
 
+    gc.freeze()
     main(cast(NetworkName, network))
 
 
