@@ -70,6 +70,8 @@ class Manifest(Stored):
     wall_s: float
     packets: int
     air_packets: int
+    copies: int = 0
+    """Frames that are in no flow, because a router or a mesh only passed them on."""
     dropped: int
     impairments: list[str]
     attacks: list[AttackRecord]

@@ -47,7 +47,7 @@ def finish(
     (folder / runs.WIRING).write_text(wiring_of(plan).model_dump_json())
     write_planned(work_of(plan, outcome.start), folder / runs.PLANNED)
     progress("Extracting flows", None)
-    extract_flows(folder, folder / runs.FLOWS)
+    copies = extract_flows(folder, folder / runs.FLOWS)
     return runs.Manifest(
         scenario=plan.scenario,
         grid=plan.grid,
@@ -59,6 +59,7 @@ def finish(
         wall_s=round(time.monotonic() - emulation.began, 2),
         packets=outcome.packets[runs.CAPTURE],
         air_packets=outcome.packets.get(runs.AIR, 0),
+        copies=copies,
         dropped=sum(outcome.dropped.values()),
         impairments=outcome.impairments,
         attacks=attacks,
@@ -70,7 +71,9 @@ def finish(
     )
 
 
-def extract_flows(folder: Path, target: Path) -> None:
-    """Write the labelled one-second slices of a run's captures."""
+def extract_flows(folder: Path, target: Path) -> int:
+    """Write the labelled one-second slices of a run's captures, and count the copies left out."""
     captures, labels = runs.labelled_captures(folder)
-    write_flows(FlowStream(captures, slice_s=SLICE_S, labels=labels), target, overwrite=True)
+    stream = FlowStream(captures, slice_s=SLICE_S, labels=labels)
+    write_flows(stream, target, overwrite=True)
+    return sum(stream.summary.skipped.get(reason, 0) for reason in ("routed_copy", "mesh_copy"))

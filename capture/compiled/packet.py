@@ -42,6 +42,7 @@ class Skip(IntEnum):
     BAD_RADIO_CHECKSUM = 7
     BAD_TIMESTAMP = 8
     ROUTED_COPY = 9
+    MESH_COPY = 10
 
 
 TRUNCATED, MALFORMED = Skip.TRUNCATED_HEADER.value, Skip.MALFORMED_HEADER.value
@@ -104,6 +105,7 @@ class Packet(Record):
     wifi_subtype: int
     wifi_flags: int
     signal_dbm: int
+    mesh_sender: int  # The MAC of the mesh point that sent this hop, or 0.
     is_wifi: bool
     first_fragment: bool
     later_fragment: bool

@@ -337,6 +337,7 @@ class State(Record):
     whole_frames: bool  # Sizes, headers and deviations as the `cicflowmeter` package has them.
     # The clock and the counts
     started: bool
+    has_mesh: bool
     start: int
     clock: int  # It never goes back: a time in the engine is a stamp plus `set_back`.
     set_back: int

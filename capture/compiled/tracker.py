@@ -9,6 +9,7 @@ from typing import Any
 
 from capture.compiled.fragments import adopt_orphan, place_fragment
 from capture.compiled.frames import BAD_TIME, HEARTBEAT, LAST_SECOND, Frame
+from capture.compiled.hops import is_mesh_copy
 from capture.compiled.hosts import count_closed
 from capture.compiled.jit import Bytes, compiled, entry, fill, inlined, mix, prefetch
 from capture.compiled.link import decode
@@ -135,6 +136,10 @@ def _take(
     state: State, flows: list[Flow], buckets: Any, rows: list[Row], packet: Packet, frame: Bytes
 ) -> None:
     """Add a decoded packet to its flow. This writes one row at most."""
+    may_be_copy = state.with_signals and (state.has_mesh or packet.mesh_sender != 0)
+    if may_be_copy and not packet.later_fragment and is_mesh_copy(state, packet, frame):
+        state.skipped[Skip.MESH_COPY.value] += 1
+        return
     hash_, way = _hash(packet.key, state.seed), -1
     index = buckets[hash_ & len(buckets) - 1] + 0
     while index:

@@ -82,7 +82,7 @@ def decode_ppi(packet: Packet, frame: Bytes) -> int:
 def _open_body(packet: Packet, frame: Bytes, at: int, source: int, destination: int) -> None:
     """Data in the clear is the Ethernet frame that it carries. In a mesh, a header comes first."""
     if not snap_type(frame, at) and at < len(frame) and u8(frame, at) <= 2:
-        addresses = u8(frame, at)
+        addresses, packet.mesh_sender = u8(frame, at), packet.src_mac
         at += 6 + 6 * addresses
         if addresses and at <= len(frame):
             source = mac_at(frame, at - 6)

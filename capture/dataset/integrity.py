@@ -36,7 +36,7 @@ def check_runs(folder: Path, index: Index) -> Iterator[Finding]:
         faults=[f"{run} dropped {m.dropped} packets" for run, m in manifests.items() if m.dropped],
     )
     rows = _rows_by_split_and_run(folder)
-    yield _totals(folder, index, rows)
+    yield _totals(folder, index, manifests, rows)
     yield _separation(manifests, rows)
     yield _effects(manifests)
 
@@ -50,7 +50,9 @@ def _rows_by_split_and_run(folder: Path) -> Counter[tuple[str, str]]:
     return rows
 
 
-def _totals(folder: Path, index: Index, rows: Counter[tuple[str, str]]) -> Finding:
+def _totals(
+    folder: Path, index: Index, manifests: dict[str, Manifest], rows: Counter[tuple[str, str]]
+) -> Finding:
     faults, total = [], 0
     for run in index.runs:
         place = folder / RUNS / run.id
@@ -63,7 +65,7 @@ def _totals(folder: Path, index: Index, rows: Counter[tuple[str, str]]) -> Findi
             in_rows += sum(pc.sum(column).as_py() for column in batch.columns)
             slices += len(batch)
         total += captured
-        if in_rows != captured:
+        if in_rows + manifests[run.id].copies != captured:
             faults.append(f"{run.id} has {captured} frames, and its flows hold {in_rows}")
         # Weights are rounded a batch at a time, and one attack's second can span two batches.
         if abs(rows[run.split, run.id] - slices) > slices // 10_000:

@@ -24,7 +24,7 @@ from fusion_model.progress import Say, silently
 from gridrange.planned import planned_for
 from gridrange.wiring import read_wiring
 
-BATCH_ROWS = 2048  # Larger batches are hardly faster, and take about 50 MB more.
+BATCH_ROWS = 8192  # Larger batches are hardly faster, and take more memory.
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,9 @@ def test_a_sensor_can_miss_frames_without_harming_the_grid(warp, tmp_path):
         for loss in (0, 30)
     )
     assert part.manifest.packets == pytest.approx(0.7 * whole.manifest.packets, rel=0.08)
-    assert part.grid()["readings"].sum() == pytest.approx(whole.grid()["readings"].sum(), rel=0.03)
+    assert int(part.grid()["readings"].sum()) == pytest.approx(
+        int(whole.grid()["readings"].sum()), rel=0.03
+    )
 
 
 @pytest.mark.parametrize(

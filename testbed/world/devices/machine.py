@@ -43,12 +43,20 @@ class Machine:
         await self._site.fabric.joined(device.name)
         async with asyncio.TaskGroup() as group:
             if device.protocol or device.kind in ("laptop", "workstation"):
-                await asyncio.sleep(self.rng.uniform(0.2, 1.5))
+                await asyncio.sleep(self.rng.uniform(0.2, self._latest_boot_s()))
                 await self.housekeeper.lease()
                 group.create_task(self._every(LEASE_S / 2, self.housekeeper.renew))
             if device.kind != "server":
                 group.create_task(self._every(_CLOCK_CHECK_S, self.housekeeper.set_clock))
             await self._work(device, self._site, self.housekeeper)
+
+    def _latest_boot_s(self) -> float:
+        """Linux remembers only four of a mesh's broadcasts that have the same number.
+
+        All its points count from zero, so if they all asked for leases at once, those would loop.
+        """
+        plan = self._site.plan
+        return 0.5 * len(plan.devices) if plan.in_mesh(self.device) else 1.5
 
     async def _every(self, period_s: float, chore: Callable[[], Coroutine[Any, Any, None]]) -> None:
         await asyncio.sleep(period_s * self.rng.uniform(0.02, 1))

@@ -11,7 +11,7 @@ PEERING_S = 4
 """Long enough for neighbours to hear each other's beacons, and for the gateway's first word."""
 _PEER_MARGIN_DB = 7
 # Meters stand still, so a path is kept for a minute, and not for the usual five seconds.
-_SETTINGS = ("mesh_hwmp_active_path_timeout=60000", "mesh_max_peer_links=16")
+_SETTINGS = ("mesh_hwmp_active_path_timeout=60000", "mesh_max_peer_links=16", "mesh_ttl=16")
 _GATEWAY = ("mesh_gate_announcements=1", "mesh_hwmp_rootmode=4", "mesh_hwmp_rann_interval=30000")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import gridrange
 from tests.capture.flows.samples import modbus, registers
-from tests.capture.flows.traffic import Talk, arp, ethernet, mac, pcap, spaced
+from tests.capture.flows.traffic import Talk, arp, ethernet, mac, pcap, spaced, udp
 
 MASTER, DEVICE, ROUTER_OUTSIDE, ROUTER_INSIDE, INTRUDER = 1, 2, 0x10, 0x11, 0x66
 SIGNS = ["relayed_packets", "altered_packets", "src_mac_mismatches", "dst_mac_mismatches"]
@@ -61,3 +61,31 @@ def test_the_real_man_in_the_middle_is_named_and_not_the_router(path):
     assert set(rows["conflicting_mac"].dropna()) == {mac(INTRUDER)}
     values = pd.Series(gridrange.readings(path)["value"]).value_counts().to_dict()
     assert values[0x63] == 20
+
+
+def over_mesh(frame, sender, retry=0):
+    """An Ethernet frame as one hop of a mesh carries it."""
+    addresses = bytes([2, 0, 0, 0, 0, 9, 2, 0, 0, 0, 0, sender]) + frame[:6] + b"\0\0" + frame[6:12]
+    return (
+        bytes([0x88, 3 | retry, 0, 0])
+        + addresses
+        + b"\0\1\0\x1f\0\0\0\0\xaa\xaa\3\0\0\0"
+        + frame[12:]
+    )
+
+
+def test_a_meshs_hops_and_retries_count_once_and_a_replay_again(tmp_path):
+    talk = Talk()
+    frames = [*talk.open(), talk.send(0, modbus(1, 4))]
+    frames.append(frames[-1])
+    copies = [over_mesh(f, *how) for f in frames for how in ((1, 0), (1, 8), (5, 0), (6, 0))]
+    (tmp_path / "mesh.pcap").write_bytes(pcap(spaced(copies), link_type=105))
+    rows = gridrange.flows(tmp_path / "mesh.pcap")
+    assert rows.attrs["summary"]["skipped"] == {"mesh_copy": 3 * len(frames)}
+    assert rows["repeated_frames"].sum() == 1
+
+
+def test_a_router_that_relays_dhcp_under_another_legs_address_is_no_liar(path):
+    relayed = udp(200, 9, (67, 67), bytes(240), macs=(ROUTER_OUTSIDE, 9))
+    path.write_bytes(pcap(spaced([relayed, arp(2, 200, DEVICE, by=ROUTER_INSIDE)])))
+    assert gridrange.flows(path)["arp_conflicts"].sum() == 0

@@ -31,7 +31,7 @@ def roles(*sightings, lost=(), contacts=(), authors=None):
         Block(round(time * 1e9) - 1000, bytes(frame), mark_of(0, channel), b"")
         for time, frame, channel in marked
     )
-    tracer = EthernetTracer(origins, contacts, authors or Authors())
+    tracer = EthernetTracer(origins, contacts, authors or Authors(), {})
     tags = (tracer.tag(round(time * 1e9), bytes(frame)) for time, frame, *_ in sightings)
     return [tag.role if tag else "normal" for tag in tags]
 
@@ -43,7 +43,7 @@ def test_only_the_replayed_copy_of_a_frame_is_an_attack():
 
 def test_a_marked_frame_that_was_lost_claims_nothing_later():
     frame = arp("who-has", ATTACKER, VICTIM)
-    assert roles((3, frame), lost=[(1, frame, OWN)]) == ["normal"]
+    assert roles((4, frame), lost=[(1, frame, OWN)]) == ["normal"]
 
 
 def test_the_kernels_packets_for_an_attacks_connection_count_until_the_port_is_reused():

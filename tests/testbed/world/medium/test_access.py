@@ -33,7 +33,7 @@ def saturate(places, mbit_s=54, seconds=2.0, air=None, frequencies=None):
         return space.arrives(signal, noise, len(attempt.frame.data), attempt.rate)
 
     def offer(radio):
-        tries = (MBIT_S.index(rates[radio]),) * 7
+        tries = (MBIT_S.index(rates[radio]),) * 99  # the published model never gives up
         access.send(radio, Frame(bytes(PAYLOAD + HEADERS), tuned[radio], tries, True, clock[0]))
 
     def done(radio, _frame, acknowledged):
