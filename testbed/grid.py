@@ -132,7 +132,7 @@ class Grid:
         return self._add(Node("workstation", at), wired=True)
 
     def propagation(self, model: str = "logDistance", **parameters: float) -> None:
-        """Choose a model by Mininet-WiFi's names. Call it before adding stations."""
+        """Choose a model by Mininet-WiFi's names. Stations may then be any distance away."""
         self.air = Air.model_validate({"model": model} | parameters)
 
     def radio(self, name: str, **antenna: float) -> None:

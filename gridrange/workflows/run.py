@@ -99,6 +99,8 @@ def run(
     ):
         for remark in (*plan.remarks, *choice.remarks):
             on_remark(remark)
+        if choice.network == "wired" and any(device.movement for device in plan.devices):
+            on_remark("The wired network has no radio, so its stations do not move")
         pace = ", in real time" if choice.engine == "host" else ""
         on_remark(
             f"Running {plan.scenario} for {plan.duration_s:g} s on {plan.grid} "

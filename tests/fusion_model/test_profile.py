@@ -8,7 +8,7 @@ import pytest
 
 import gridrange
 from capture.errors import UserError
-from fusion_model.detection.site import learning
+from fusion_model.detection.site import learning, watch
 from fusion_model.models.model import load_model
 from gridrange.planned import read_planned
 from tests.capture.flows.protocols import wire
@@ -109,6 +109,19 @@ def test_junk_from_a_master_is_an_anomaly(site, detect, message):
         plant(120, 1) + dialogue(60, Talk(MASTER, PLC, 502, 41000), *turns), model=site
     )
     assert (alert.label, alert.suspects[0]) == ("anomaly", "10.0.0.1")
+
+
+def test_known_hosts_novelties_do_not_crowd_out_a_stranger(site, detect, monkeypatch):
+    monkeypatch.setattr(watch, "_MOST_A_SECOND", 32)
+    busy = [
+        packet
+        for client in (MASTER, SECOND_MASTER, 10, 11)
+        for port in range(3000, 3020)
+        for packet in dialogue(50.1, Talk(client, BROKER, port, 40000 + port), (0, b"hello"))
+    ]
+    stranger = dialogue(50.5, Talk(99, PLC), (0, wire.modbus(1, 3)))
+    alerts = detect(plant(100, 1) + busy + stranger, model=site)
+    assert any("10.0.0.99 is new here" in reason for each in alerts for reason in each.reasons)
 
 
 def test_silence_is_raised_once_and_has_no_suspect(site, detect):
