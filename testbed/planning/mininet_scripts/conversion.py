@@ -2,13 +2,13 @@
 
 import cmath
 import math
-from collections import defaultdict
-from itertools import accumulate, pairwise
 from random import Random
 from typing import Any
 
 from powergrid.feeder import Feeder
 from testbed.grid import MAX_DEVICES, Grid, Position
+from testbed.planning.mininet_scripts.motion import Motion, place_of
+from testbed.planning.mininet_scripts.omissions import Omissions
 from testbed.planning.mininet_scripts.record import Parameters, Record
 from testbed.planning.names import suggest
 from testbed.planning.propagation import Air, Antenna
@@ -21,19 +21,6 @@ _APPLIANCES: dict[str, Any] = {
 }
 _ROLES = ("meter", "sensor", "breaker", *_APPLIANCES, "laptop", "workstation")
 _ANTENNA = {"txpower": "power_dbm", "antennaGain": "gain_dbi", "antennaHeight": "height_m"}
-_SO_ANYWAY: dict[str, tuple[Any, ...]] = {
-    "mode": ("g",), "wlans": (1,), "failMode": ("standalone",), "client_isolation": (True,),
-    "link": ("wmediumd", "TCLink"), "cls": ("TCLink", "Station", "Host"), "ac_method": ("ssf",),
-    "wmediumd_mode": ("interference", "snr"), "encrypt": ("wpa2",), "controller": (None,),
-    "autoAssociation": (True,), "build": (True, False), "topo": (None,),
-}  # fmt: skip
-_REASONS = {
-    ("ip", "ip6", "mac", "ipBase", "autoSetMacs", "seed"): "the run's seed draws these",
-    ("ssid", "passwd", "encrypt", "authmode"): "the grid is one WPA2 network",
-    ("mode", "channel", "band", "freq", "ht_cap"): "radios are 802.11g, on channels 1 to 11",
-    ("wlans", "nvif"): "each node has one radio",
-    ("controller", "datapath", "protocols"): "switches learn addresses, with no OpenFlow",
-}
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
 _BESIDE_M = 3
 
@@ -41,12 +28,6 @@ _BESIDE_M = 3
 def grid_of(record: Record, script: str) -> Grid:
     """Raises ValueError if the record holds no network, or one that cannot be."""
     return _Conversion(record).finish(script)
-
-
-def _place(position: Any) -> tuple[float, float, float]:
-    parts = position.split(",") if isinstance(position, str) else position
-    x, y, z = [*map(float, parts), 0][:3]
-    return x, y, z
 
 
 def _milliseconds(time: Any) -> float:
@@ -60,7 +41,7 @@ def _milliseconds(time: Any) -> float:
 class _Conversion:
     def __init__(self, record: Record) -> None:
         self._record = record
-        self._lost: defaultdict[str, list[str]] = defaultdict(list)
+        self._lost = Omissions()
         self._kinds = {name: kind for name, (kind, _) in record.nodes.items()}
         self._params = {name: params for name, (_, params) in record.nodes.items()}
         self._stations, self._hosts = self._named("station"), self._named("host")
@@ -73,6 +54,7 @@ class _Conversion:
         self._grid = Grid(self._feeder)
         self._busbar = self._feeder.transformer("source", "busbar", kv=0.4, rated_kw=self._rated_kw)
         self._street = self._line(self._busbar, "street")
+        self._motion = Motion(record, self._grid, self._lost)
         self._chosen: dict[str, str] = {}
         self._meshed: dict[str, Parameters] = {}
 
@@ -80,7 +62,7 @@ class _Conversion:
         record, grid = self._record, self._grid
         self._propagation()
         self._sort_links()
-        self._take_start_positions()
+        self._motion.give_start_positions()
         for number, name in enumerate(self._named("access point")):
             self._access_point(name, number)
         self._gateways()
@@ -88,32 +70,24 @@ class _Conversion:
             self._device(name, number)
         self._substation()
         self._limit_links()
-        self._paths()
+        self._motion.add_paths()
         for name, params in self._params.items():
             if self._kinds[name] in ("station", "host", "access point"):
-                self._leave(params, name)
+                self._lost.leave(params, name)
             else:
                 why = "all cables meet at one switch" if self._kinds[name] == "switch" else ""
                 self._lost[why or "the emulation has no such node"].append(
                     f"the {self._kinds[name]} {name}"
                 )
-        self._leave(record.options, "the network")
+        self._lost.leave(record.options, "the network")
         self._lost["only the network is taken; Grid.program runs commands"] += record.ignored
         if record.fault:
             self._lost["it failed there"].append(f"all after{record.fault.removeprefix(',')}")
-        for reason, things in self._lost.items():
-            if things:
-                grid.remarks.append(f"{script}: not honoured ({reason}): {_listed(things)}")
+        grid.remarks += self._lost.remarks(script)
         return grid
 
     def _named(self, kind: str) -> list[str]:
         return [name for name in self._kinds if self._kinds[name] == kind]
-
-    def _leave(self, params: Parameters, owner: str) -> None:
-        for key, value in params.items():
-            if value not in _SO_ANYWAY.get(key, ()):
-                why = next((why for keys, why in _REASONS.items() if key in keys), "")
-                self._lost[why or "it has no counterpart"].append(f"{key} of {owner}")
 
     def _line(self, upstream: str, name: str) -> str:
         ohm = 1 / self._rated_kw
@@ -132,7 +106,7 @@ class _Conversion:
                 if key in given
             }
         )
-        self._leave(record.propagation, "the propagation model")
+        self._lost.leave(record.propagation, "the propagation model")
 
     def _sort_links(self) -> None:
         for one, other, params in self._record.links:
@@ -158,15 +132,9 @@ class _Conversion:
                 self._lost["all cables meet at one switch"].append(f"the link {one}-{other}")
                 params.clear()
 
-    def _take_start_positions(self) -> None:
-        for name, stage, given in self._record.stages:
-            params = self._params[name]
-            if stage == "start":
-                params["position"] = given.get("position") or params["coord"][0]
-
     def _access_point(self, name: str, number: int) -> None:
         params = self._params[name]
-        x, y, z = _place(params.pop("position", (_BESIDE_M * number, 0)))
+        x, y, z = place_of(params.pop("position", (_BESIDE_M * number, 0)))
         made = self._grid.access_point(at=(x, y), channel=self._channel(params))
         self._antenna(self._grid.rename(made, name), params, z, Antenna().power_dbm)
 
@@ -183,7 +151,7 @@ class _Conversion:
         for name, params in self._meshed.items():
             mesh = params.pop("ssid", "")
             if mesh not in gateways:
-                x, y, _ = _place(self._params[name].get("position", (0, 0)))
+                x, y, _ = place_of(self._params[name].get("position", (0, 0)))
                 channel = self._channel(params)
                 gateways[mesh] = grid.access_point(
                     at=(x - _BESIDE_M, y), channel=channel, mesh=True
@@ -197,7 +165,7 @@ class _Conversion:
         if not self._named("access point") and (
             alone := [name for name in self._stations if name not in self._chosen]
         ):
-            x, y, _ = _place(self._params[alone[0]].get("position", (0, 0)))
+            x, y, _ = place_of(self._params[alone[0]].get("position", (0, 0)))
             added = grid.access_point(at=(x - _BESIDE_M, y))
             grid.remarks.append(f"{added} is added beside {alone[0]}, which had no access point")
 
@@ -207,13 +175,13 @@ class _Conversion:
             n for n, node in nodes.items() if node.kind == "access-point" and not node.is_mesh
         ]
         uplink = self._chosen.get(name, "switch" if name in self._hosts else "")
-        area = None if uplink == "switch" or "position" in params else self._area(params)
+        area = None if uplink == "switch" or "position" in params else self._motion.area(params)
         if area:
             rng = Random(name)
             x, y, z = (*(rng.uniform(*sides) for sides in zip(*area, strict=True)), 0.0)
         else:
             beside = complex(*nodes[uplink or points[0]].position) + cmath.rect(_BESIDE_M, number)
-            x, y, z = _place(params.pop("position", (beside.real, beside.imag)))
+            x, y, z = place_of(params.pop("position", (beside.real, beside.imag)))
         uplink = uplink or min(points, key=lambda each: math.dist((x, y), nodes[each].position))
         role = str(params.pop("role", "workstation" if name in self._hosts else "meter")).lower()
         made = self._add(role, name, (x, y), params)
@@ -224,7 +192,7 @@ class _Conversion:
                 name, params, z, max(Antenna().power_dbm, nodes[uplink].antenna.power_dbm)
             )
         if area:
-            self._wander(name, params, area)
+            self._motion.wander(name, params, area)
 
     def _add(self, role: str, name: str, at: Position, params: Parameters) -> str:
         grid, feeder = self._grid, self._feeder
@@ -277,82 +245,4 @@ class _Conversion:
                 limits["loss_percent"] = float(params.pop("loss"))
             if limits and ends:
                 self._grid.link(ends[0], **{"jitter_ms": 0} | limits)
-            self._leave(params, f"{one}'s link")
-
-    def _area(self, params: Parameters) -> tuple[Position, Position] | None:
-        if (model := self._record.mobility_model) is None:
-            return None
-        left, bottom, right, top = (
-            float(params.pop(key, model.get(key, usual)))
-            for key, usual in {"min_x": 0, "min_y": 0, "max_x": 100, "max_y": 100}.items()
-        )
-        return (left, bottom), (right, top)
-
-    def _wander(self, name: str, params: Parameters, area: tuple[Position, Position]) -> None:
-        model = self._record.mobility_model or {}
-        low, high = (float(params.pop(key, model.get(key, 10))) for key in ("min_v", "max_v"))
-        self._grid.wander(
-            name,
-            area,
-            speed_m_s=(min(low, high), high),
-            pause_s=(float(model.get("min_wt", 1)), float(model.get("max_wt", 5))),
-            start_s=float(model.get("time", 0)),
-        )
-
-    def _paths(self) -> None:
-        record = self._record
-        if (model := record.mobility_model) is not None:
-            if (name := model.get("model", "RandomWalk")) != "RandomWayPoint":
-                self._lost["RandomWayPoint stands in"].append(f"the mobility model {name}")
-            taken = ("model", "time", "min_", "max_")
-            self._leave({k: v for k, v in model.items() if not k.startswith(taken)}, "the mobility")
-        paths: defaultdict[str, list[tuple[float, Position]]] = defaultdict(list)
-        for name in dict.fromkeys(name for name, _, _ in record.stages):
-            paths[name] = self._laps(name)
-        for name, time_s, position in record.jumps:
-            here = paths[name][-1][1] if paths[name] else self._grid.nodes()[name].position
-            paths[name] += [(time_s, here), (time_s, _place(position)[:2])]
-        for name, path in paths.items():
-            if self._grid.uplink(name) == "switch":
-                self._lost["only a station can move"].append(f"the movement of {name}")
-            else:
-                self._grid.move(name, sorted(path, key=lambda each: each[0]))
-        timing = ("start", "stop", "mob_rep", "reverse")
-        self._leave({k: v for k, v in record.tracking.items() if k not in timing}, "the mobility")
-
-    def _laps(self, name: str) -> list[tuple[float, Position]]:
-        """From a station's start to its stop at an even speed, as often as the script says."""
-        tracking = self._record.tracking
-        stages = {stage: given for node, stage, given in self._record.stages if node == name}
-        if set(stages) != {"start", "stop"}:
-            raise ValueError(f"the mobility of {name} needs a 'start' and a 'stop'")
-        listed = self._params[name].pop("coord", None)
-        places = list(map(_place, listed or [stages[s]["position"] for s in ("start", "stop")]))
-        if len({z for *_, z in places}) > 1:
-            self._lost["stations move on the level"].append(f"the climb of {name}")
-        first_s, last_s = (float(stages[stage]["time"]) for stage in ("start", "stop"))
-        lap_s, path = max(float(tracking.get("stop", 0)), last_s), []
-        for lap in range(min(int(tracking.get("mob_rep", 1)), 10_000)):
-            own = [
-                each[:2]
-                for each in (places[::-1] if tracking.get("reverse") and lap % 2 else places)
-            ]
-            gone = list(accumulate((math.dist(*pair) for pair in pairwise(own)), initial=0.0))
-            times = (first_s + (last_s - first_s) * each / (gone[-1] or 1) for each in gone)
-            path += [(lap * lap_s, own[0])]
-            path += [(lap * lap_s + t, at) for t, at in zip(times, own, strict=True)]
-            path += [((lap + 1) * lap_s, own[-1])]
-        return path
-
-
-def _listed(things: list[str]) -> str:
-    """With the owners of one parameter together, and no more than can be read."""
-    owners: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for thing in things:
-        key, _, owner = (thing, "", "") if "(" in thing else thing.partition(" of ")
-        owners[key][owner] = None
-    parts = []
-    for key, names in owners.items():
-        some = [*names][:4] + [f"{len(names) - 4} more"] * (len(names) > 4)
-        parts.append(f"{key} of {', '.join(some)}" if some[0] else key)
-    return "; ".join(parts[:20] + [f"{len(parts) - 20} more"] * (len(parts) > 20))
+            self._lost.leave(params, f"{one}'s link")

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from capture.runs import PROGRAMS
@@ -19,7 +20,8 @@ def publish_names(plan: Plan) -> None:
     """Let programs call devices by name. Only the run's own mount namespace sees this."""
     lines = ["127.0.0.1 localhost", *(f"{d.ip} {d.name} {d.name}.grid" for d in plan.devices)]
     Path("/run/hosts").write_text("\n".join(lines) + "\n")
-    mount("/run/hosts", "/etc/hosts", "", MS_BIND)
+    with suppress(FileNotFoundError):  # a system with no such file still runs scenarios
+        mount("/run/hosts", "/etc/hosts", "", MS_BIND)
 
 
 async def run_program(program: Program, site: Site) -> None:
