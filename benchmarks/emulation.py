@@ -14,8 +14,9 @@ from testbed.results.spool import Spool
 
 CASES = {
     "hour": "benign --duration 3600 --network hwsim",
+    "mitm": "mitm --network hwsim",
     "dos": "dos --network hwsim",
-    "wifi-100": "benign --size 101 --duration 900 --network hwsim",
+    "wifi-200": "benign --size 199 --duration 900 --network hwsim",
     "wired-250": "benign --size 250 --duration 60 --network wired",
     "day": "benign --size 16 --duration 86400 --network hwsim",
 }
