@@ -222,6 +222,12 @@ class Plan(BaseModel):
         zones = self.zones or [Zone(name=MAIN, subnet=self.subnet, switch="switch")]
         return {zone.name: zone for zone in zones}
 
+    @cached_property
+    def router_legs(self) -> dict[bytes, str]:
+        """The IP address of each router's leg, by its hardware address."""
+        ports = (port for router in self.routers for port in router.ports)
+        return {bytes.fromhex(port.mac.replace(":", "")): port.ip for port in ports}
+
     @property
     def sensor_sees_all(self) -> bool:
         """Whether the sensor's capture is every frame, once and as it was sent."""

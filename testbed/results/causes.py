@@ -44,7 +44,7 @@ class Causes:
         self.plan, self.start = plan, start
         self.authors = Authors(self._report_in)
         self.frames: Counter[tuple[Tag, bytes]] = Counter()
-        """By tag and sender's hardware address, without the radio's retries and copies."""
+        """By tag and sender's hardware address, without routers' and radios' copies and retries."""
         self._pressure = Pressure(plan)
         self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in entries:
@@ -57,7 +57,7 @@ class Causes:
         """Take account of one frame."""
         if not on_air:
             self._pressure.see(time_ns, frame, tag)
-            if tag:
+            if tag and frame[6:12] not in self.plan.router_legs:
                 self.frames[tag, frame[6:12]] += 1
         elif tag:
             self._pressure.hear(time_ns, frame, tag)

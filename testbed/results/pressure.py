@@ -145,11 +145,12 @@ class Pressure:
     def _segment(self, time_ns: int, frame: bytes, segment: bytes, tag: Tag | None) -> None:
         source, target = self._by_ip.get(frame[26:30]), self._by_ip.get(frame[30:34])
         flags, payload = segment[13], segment[4 * (segment[12] >> 4) :]
+        is_arriving = frame[:6] not in self._plan.router_legs  # a router may yet drop or copy it
         if tag and tag.role == "response":
-            if source and _port_of(source) == segment[:2]:
+            if is_arriving and source and _port_of(source) == segment[:2]:
                 self._served(time_ns, source, frame[30:34] + segment[2:4], flags, payload, tag)
             return
-        if tag and tag.role == "attack" and target:
+        if tag and tag.role == "attack" and target and is_arriving:
             if _port_of(target) == segment[2:4]:
                 self._served(time_ns, target, frame[26:30] + segment[:2], flags, payload, tag)
             elif target.kind == "broker":

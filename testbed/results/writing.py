@@ -81,11 +81,7 @@ def _label(causes: Causes, outcome: Outcome, source: Path, folder: Path) -> Coun
         origins=source / spool.ORIGINS,
         wire=source / plan.whole(runs.CAPTURE),
         air=source / whole_air if whole_air in outcome.packets else None,
-        routers={
-            bytes.fromhex(port.mac.replace(":", "")): socket.inet_aton(port.ip)
-            for router in plan.routers
-            for port in router.ports
-        },
+        routers={mac: socket.inet_aton(ip) for mac, ip in plan.router_legs.items()},
         contacts=[
             Contact(
                 round(entry["time"] * 1e9),

@@ -41,11 +41,7 @@ class Foothold:
         self._site, self._number, self._radio = site, number, radio
         self._host = site.host(self.device)
         self._mark = mark_of(number, Channel.OWN)
-        self._router_macs = {
-            port.ip: bytes.fromhex(port.mac.replace(":", ""))
-            for router in plan.routers
-            for port in router.ports
-        }
+        self._router_macs = {ip: mac for mac, ip in plan.router_legs.items()}
         ips = [*plan.spare_ips, *self._router_macs, *(d.ip for d in plan.devices)]
         self._own_ips = set(map(socket.inet_aton, ips))
         self._contacted: dict[str, float] = {}
