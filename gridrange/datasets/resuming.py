@@ -81,7 +81,7 @@ class Stock:
         for number, run in enumerate(stale):
             progress("Extracting flows again", number / len(stale))
             self.reopen()
-            extract_flows(run, run / FLOWS)
+            self._runs[run].copies = extract_flows(run, run / FLOWS)
             self._runs[run].write(run, (*self._runs[run].files, FLOWS))
 
     def reopen(self) -> None:
@@ -123,7 +123,7 @@ class Stock:
             except (UserError, ValidationError):
                 self._damaged.append(run)
                 continue
-            if plan.model_dump(mode="json") != wanted[run.name].plan.model_dump(mode="json"):
+            if not _is_as_planned(plan, wanted[run.name].plan):
                 raise UserError(
                     f"{run} is from another campaign; choose another folder, or move that run "
                     "away to have it made again"
@@ -137,3 +137,20 @@ class Stock:
             self._runs[run] = manifest
             del wanted[run.name]
         return list(wanted.values())
+
+
+def _is_as_planned(stored: Plan, wanted: Plan) -> bool:
+    """The first release had no medium, and its seeds drew other addresses, links and events."""
+    if "air" in stored.model_fields_set:
+        return stored.model_dump(mode="json") == wanted.model_dump(mode="json")
+    chosen = {"scenario", "grid", "seed", "duration_s", "feeder", "sensor", "zones", "programs"}
+    outlines = [
+        (
+            plan.model_dump(mode="json", include=chosen),
+            [device.name for device in plan.devices],
+            plan.wifi.protect_management_frames,
+            [attack.model_dump(exclude={"parameters": {"distance_m"}}) for attack in plan.attacks],
+        )
+        for plan in (stored, wanted)
+    ]
+    return outlines[0] == outlines[1]

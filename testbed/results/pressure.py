@@ -27,6 +27,8 @@ _SLIGHT = 0.05
 _HALF_OPEN_NS = 4 * SECOND_NS  # until the look-up of a forged sender has failed
 _IDLE_NS = 45 * SECOND_NS  # until keep-alives have found a peer gone
 _LONGEST_RELAY_S = 0.25
+_USABLE_AIR = 0.75
+"""What is left of a busy channel by beacons, and by the longer waits before retries."""
 _WAIT_S = DIFS_S + 7.5 * SLOT_S
 
 _Shares = defaultdict[int, float]
@@ -83,7 +85,7 @@ class Pressure:
         """Take account of one try on the air that is an attack's doing."""
         rate, frequency = MBIT_S.index(captured[9] / 2), int.from_bytes(captured[10:12], "little")
         turn_s = air_time_s(len(without_radiotap(captured)), rate) + ACKNOWLEDGING_S[rate] + _WAIT_S
-        self._air[frequency, time_ns // SECOND_NS][tag.attack] += turn_s
+        self._air[frequency, time_ns // SECOND_NS][tag.attack] += turn_s / _USABLE_AIR
 
     def finish(self) -> None:
         """Call after the last frame. A full channel holds up all who use it."""
