@@ -24,6 +24,12 @@ MESSAGES = {"mbtcp", "iec60870_104", "dnp3", "mqtt", "synphasor", "goose", "sv",
 NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
 
 
+def attributes(field):
+    """Since 4.2, tshark shows a flag as a word."""
+    text = field.get("show")
+    return field.attrib | {"show": {"True": "1", "False": "0"}.get(text, text)}
+
+
 def layers(path):
     """Each of our protocols' layers, with its frame's source port and its fields in order."""
     command = ["tshark", "-n", "-r", path, "-T", "pdml", "-J", LAYERS]
@@ -35,7 +41,7 @@ def layers(path):
             if element.tag == "packet":
                 for layer in element.iter("proto"):
                     if layer.get("name") in LAYERS.split():
-                        yield layer.get("name"), [field.attrib for field in layer.iter("field")]
+                        yield layer.get("name"), list(map(attributes, layer.iter("field")))
                 element.clear()
     assert tshark.returncode == 0
 
