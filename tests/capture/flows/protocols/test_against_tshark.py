@@ -66,13 +66,15 @@ def modbus(fields):
         shown(fields, "modbus.request_frame"),
     )
     first, data = shown(fields, "modbus.reference_num"), shown(fields, "modbus.data")
-    if code in (5, 6, 15) and not is_answer and data:
+    if code in (5, 6, 15) and is_answer:
+        return []
+    if code in (5, 6, 15) and data:  # Newer versions show these as any other value.
         raw = bytes.fromhex(data[0].replace(":", ""))
         if code == 15:
             bits = range(int(*shown(fields, "modbus.bit_cnt")))
             return [(int(*first) + n, raw[n // 8] >> n % 8 & 1) for n in bits]
         return [(int(*first), raw[0] & 1 if code == 5 else int.from_bytes(raw))]
-    if not is_answer and code != 16:
+    if not is_answer and code not in (5, 6, 15, 16):
         return []  # tshark numbers the registers of an answer from 0 if it saw no request.
     names = ("modbus.regnum16", "modbus.bitnum"), ("modbus.regval_uint16", "modbus.bitval")
     return pairs(fields, *names)
