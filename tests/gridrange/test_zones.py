@@ -115,7 +115,7 @@ def test_labels_follow_the_capture_of_the_sensors_place(warp, tshark, tmp_path, 
     ).all()
     attacker = known["laptop-2"]
     claimed = frames["ip.src"] + frames["arp.src.proto_ipv4"]
-    forged = (frames["eth.src"] == attacker["mac"]) & ~claimed.isin([attacker["ip"], "0.0.0.0"])
+    forged = (frames["eth.src"] == attacker["mac"]) & ~claimed.isin([attacker["ip"], "0.0.0.0", ""])
     assert forged.sum() > 20
     assert (roles.isin(["attack", "relayed"]) == forged).all()
     flows = run.flows()
