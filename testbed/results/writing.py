@@ -47,9 +47,14 @@ def write_results(plan: Plan, outcome: Outcome, source: Spool, folder: Path) -> 
         else:
             start = end = outcome.start + plan.duration_s
             effect = Effect(False, "its condition never arose, so it did not start", {})
-        devices = (
-            plan.by_name[name] for name in dict.fromkeys(planned.attackers + planned.victims)
-        )
+        involved = (plan.by_name[n] for n in dict.fromkeys(planned.attackers + planned.victims))
+        devices = [DeviceRecord(name=d.name, ip=d.ip, mac=d.mac) for d in involved]
+        # An alert that names a rogue access point has named the attacker.
+        devices += [
+            DeviceRecord(name=each["device"], ip=plan.by_name[each["device"]].ip, mac=each["mac"])
+            for each in causes.of("rogue")
+            if each["attack"] == number
+        ]
         records.append(
             AttackRecord(
                 id=planned.id,
@@ -62,7 +67,7 @@ def write_results(plan: Plan, outcome: Outcome, source: Spool, folder: Path) -> 
                 evidence={"summary": effect.summary, **effect.figures},
                 attackers=planned.attackers,
                 victims=planned.victims,
-                devices=[DeviceRecord(name=d.name, ip=d.ip, mac=d.mac) for d in devices],
+                devices=devices,
                 frames=dict(roles),
             )
         )

@@ -110,6 +110,8 @@ def test_an_attack_on_the_air_must_be_loud_enough(run, kind, distance_m, works):
     attack = {"kind": kind, "start": 10, "duration": 25, "distance_m": distance_m}
     made = run("sensor(60)", f"attacks: {json.dumps([attack])}", duration=40)
     assert made.manifest.attacks[0].succeeded == works
+    if works:
+        assert made.manifest.detection["attacks"][0]["caught"]
 
 
 @pytest.mark.parametrize("network", ["hwsim", "mininet-wifi"])
