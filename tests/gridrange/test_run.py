@@ -190,7 +190,8 @@ def test_air_labels_agree_with_tsharks_own_decryption(run, tshark):
     )
     assert len(frames) > 1000
     assert frames <= labelled
-    assert len(labelled - frames) < 10  # the look-ups that went before it
+    look_ups = {int(n) for (n,) in tshark(folder / "air.pcapng", "arp", options=key)}
+    assert labelled - frames <= look_ups
 
 
 def test_a_flood_spares_the_devices_off_its_path(run):
